@@ -1,0 +1,1 @@
+"""Tenstorrent's MLIR toolchain in Python."""

@@ -1,0 +1,1 @@
+"""The TTCore, TTIR and TTNN dialects, and their text."""

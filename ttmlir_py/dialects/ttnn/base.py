@@ -1,0 +1,24 @@
+"""The base of every TTNN op."""
+
+from typing import ClassVar
+
+from ttmlir_py.dialects.op import TensorOp
+
+ONE_TO_ONE: dict[type[TensorOp], type["TTNNOp"]] = {}
+"""For each TTIR op that is a single vendor call, the TTNN op that inherits from it."""
+
+
+class TTNNOp(TensorOp):
+    """A call that the vendor's library really has.
+
+    `class ReluOp(TTNNOp, ttir.ReluOp)` takes the TTIR op's fields and rules, and is its lowering.
+    """
+
+    TAKES_DEVICE: ClassVar[bool] = False
+    """In text, its last operand is the `!ttnn.device`. The planner adds that."""
+
+    def __init_subclass__(cls) -> None:
+        super().__init_subclass__()
+        for base in cls.__bases__:
+            if vars(base).get("name", "").startswith("ttir."):
+                ONE_TO_ONE[base] = cls

@@ -1,0 +1,1 @@
+"""TTNN: convolution."""

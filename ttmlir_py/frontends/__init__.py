@@ -1,0 +1,1 @@
+"""StableHLO and PyTorch to TTIR."""

@@ -1,0 +1,1 @@
+"""Facts and arithmetic about chips. No xDSL and no NumPy."""

@@ -1,0 +1,93 @@
+"""System descriptors: every figure about the chips that a program is planned for."""
+
+from enum import IntFlag, StrEnum
+from typing import NamedTuple
+
+
+class Arch(StrEnum):
+    WORMHOLE = "wormhole_b0"
+    BLACKHOLE = "blackhole"
+
+
+class Capability(IntFlag):
+    PCIE = 1
+    HOST_MMIO = 2
+
+
+class Dim2d(NamedTuple):
+    """A size or a position, rows first."""
+
+    y: int
+    x: int
+
+
+class Chip(NamedTuple):
+    arch: Arch
+    grid: Dim2d
+    coord_translation_offsets: Dim2d
+    l1_size: int
+    num_dram_channels: int
+    dram_channel_size: int
+    noc_l1_address_align_bytes: int
+    pcie_address_align_bytes: int
+    noc_dram_address_align_bytes: int
+    l1_unreserved_base: int
+    erisc_l1_unreserved_base: int
+    dram_unreserved_base: int
+    dram_unreserved_end: int
+    supported_data_types: tuple[str, ...]
+    supported_tile_sizes: tuple[Dim2d, ...]
+    dst_physical_size_tiles: int
+    num_cbs: int
+    num_compute_threads: int
+    num_datamovement_threads: int
+    dram_grid: Dim2d
+    dram_bank_to_logical_worker_noc0: tuple[Dim2d, ...]
+    dram_bank_to_logical_worker_noc1: tuple[Dim2d, ...]
+
+    @property
+    def cores(self) -> int:
+        return self.grid.y * self.grid.x
+
+    @property
+    def usable_l1(self) -> int:
+        return self.l1_size - self.l1_unreserved_base
+
+    def dst_tiles(self, fp32: bool = False) -> int:
+        """Tiles in the half of the destination register that a kernel works in."""
+        return self.dst_physical_size_tiles // (4 if fp32 else 2)
+
+
+class ChipCoord(NamedTuple):
+    rack: int
+    shelf: int
+    y: int
+    x: int
+
+
+class Channel(NamedTuple):
+    """One Ethernet link, with the core at each end."""
+
+    chip0: int
+    core0: Dim2d
+    chip1: int
+    core1: Dim2d
+
+
+class Cpu(NamedTuple):
+    role: str
+    target_triple: str
+
+
+class System(NamedTuple):
+    cpus: tuple[Cpu, ...]
+    chip_descs: tuple[Chip, ...]
+    chip_desc_indices: tuple[int, ...]
+    """For each chip, its entry in `chip_descs`."""
+    capabilities: tuple[Capability, ...]
+    coords: tuple[ChipCoord, ...]
+    channels: tuple[Channel, ...]
+
+    @property
+    def chips(self) -> tuple[Chip, ...]:
+        return tuple(self.chip_descs[index] for index in self.chip_desc_indices)

@@ -1,0 +1,1 @@
+"""Values: data formats, the tilizer, and what each op computes."""

@@ -1,0 +1,1 @@
+"""Passes from TTIR to a planned TTNN program."""

@@ -1,0 +1,1 @@
+"""Chooses a layout, a memory and a strategy that fits for every TTNN op."""

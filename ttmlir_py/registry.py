@@ -1,0 +1,40 @@
+"""Tables that fill themselves from the modules of a package, so that no list of ops is kept."""
+
+import importlib
+import pkgutil
+from collections.abc import Callable
+from functools import cached_property
+from typing import Generic, TypeVar
+
+Key = TypeVar("Key")
+Entry = TypeVar("Entry")
+Decorated = TypeVar("Decorated")
+
+
+class Registry(Generic[Key, Entry]):
+    """Entries declared anywhere in `package`, which is imported at the first look-up."""
+
+    def __init__(self, package: str) -> None:
+        self._package = package
+        self._entries: dict[Key, Entry] = {}
+
+    def add(self, key: Key, entry: Entry) -> None:
+        assert key not in self._entries, f"{key} is declared twice in {self._package}"
+        self._entries[key] = entry
+
+    def register(self, *keys: Key) -> Callable[[Decorated], Decorated]:
+        """Decorator that files a function under each of `keys`."""
+
+        def decorate(entry: Decorated) -> Decorated:
+            for key in keys:
+                self.add(key, entry)  # pyright: ignore[reportArgumentType]
+            return entry
+
+        return decorate
+
+    @cached_property
+    def entries(self) -> dict[Key, Entry]:
+        package = importlib.import_module(self._package)
+        for module in pkgutil.iter_modules(package.__path__):
+            importlib.import_module(f"{self._package}.{module.name}")
+        return self._entries

@@ -1,0 +1,1 @@
+"""File formats: program binaries and system descriptors."""
