@@ -1,0 +1,46 @@
+"""The NumPy types that stand for each element type."""
+
+from typing import Any
+
+import ml_dtypes
+import numpy as np
+from numpy.typing import NDArray
+
+from ttmlir_py.hardware.formats import DataType
+
+Array = NDArray[Any]
+
+BFLOAT16 = np.dtype(ml_dtypes.bfloat16)
+FLOAT32 = np.dtype(np.float32)
+
+_STORED = {
+    DataType.F32: FLOAT32,
+    DataType.BF16: BFLOAT16,
+    DataType.F16: np.dtype(np.float16),
+    DataType.F64: np.dtype(np.float64),
+    DataType.BOOL: np.dtype(np.bool_),
+    DataType.I8: np.dtype(np.int8),
+    DataType.I16: np.dtype(np.int16),
+    DataType.I32: np.dtype(np.int32),
+    DataType.I64: np.dtype(np.int64),
+    DataType.U8: np.dtype(np.uint8),
+    DataType.U16: np.dtype(np.uint16),
+    DataType.U32: np.dtype(np.uint32),
+    DataType.U64: np.dtype(np.uint64),
+}
+_DATA_TYPES = {stored: dtype for dtype, stored in _STORED.items()}
+
+
+def numpy_dtype(dtype: DataType) -> np.dtype[Any]:
+    """The type that stores `dtype`. NumPy has no block floats; float32 holds all their values."""
+    return FLOAT32 if dtype.is_block_float else _STORED[dtype]
+
+
+def compute_dtype(dtype: DataType) -> np.dtype[Any]:
+    """The type in which kernels see `dtype`: narrow floats are float32."""
+    return FLOAT32 if dtype.is_float and dtype is not DataType.F64 else _STORED[dtype]
+
+
+def data_type(dtype: np.dtype[Any]) -> DataType | None:
+    """The element type that a NumPy type stores, if there is one."""
+    return _DATA_TYPES.get(dtype.newbyteorder("=") if not dtype.isnative else dtype)

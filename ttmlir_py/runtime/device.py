@@ -1,0 +1,53 @@
+"""What the executor needs from a device.
+
+A tensor on the host is a NumPy array, whatever its layout, and the executor runs host ops itself.
+A tensor on a device is a `Buffer` that only that device can read, and it spans all the chips that
+the device has open.
+"""
+
+from collections.abc import Callable
+from typing import Any, Protocol
+
+from ttmlir_py.hardware.calls import Call
+from ttmlir_py.hardware.system import System
+from ttmlir_py.hardware.tensors import TensorSpec
+from ttmlir_py.numerics.dtypes import Array
+
+Buffer = Any
+Launch = Callable[..., Any]
+"""Takes one value for each of a call's inputs: a buffer, an array if that input is on the host, or
+None if it is absent. Returns the result, or a sequence if there are several; what an in-place op
+returns is ignored."""
+
+
+class Device(Protocol):
+    system: System
+    dry_run: bool
+    """Tensors are allocated and calls are checked, but no data is read, made or moved."""
+    has_values: bool
+    """Whether results mean anything: not in a dry run, nor on the vendor's mock."""
+
+    def upload(self, array: Array, spec: TensorSpec) -> Buffer:
+        """A tensor on the device, rounded to its type as the vendor's host rounds.
+
+        The array has the spec's shape, any strides, and any type that holds its values. The device
+        never writes to it, and keeps it only if it is read-only. A dry run does not read it.
+        """
+        ...
+
+    def download(self, buffer: Buffer, spec: TensorSpec) -> Array:
+        """The tensor's values, in its stored or its compute type. Later calls leave them alone."""
+        ...
+
+    def bind(self, call: Call) -> Launch:
+        """Does once all the work that the call's launches can share.
+
+        The call has a tensor on the device, and is not a constant or a transfer from or to the host.
+        """
+        ...
+
+    def free(self, buffer: Buffer) -> None:
+        """Drops one tensor, once for each result or upload. Memory goes with its last view."""
+        ...
+
+    def close(self) -> None: ...
