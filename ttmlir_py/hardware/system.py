@@ -10,8 +10,16 @@ class Arch(StrEnum):
 
 
 class Capability(IntFlag):
-    PCIE = 1
-    HOST_MMIO = 2
+    """A chip with no capability is remote: the host reaches it through another chip."""
+
+    HOST_MMIO = 1
+
+
+DATA_TYPES = (
+    *("f32", "f16", "bf16", "bfp_f8", "bfp_bf8", "bfp_f4", "bfp_bf4", "bfp_f2", "bfp_bf2"),
+    *("u32", "u16", "u8", "si32"),
+)
+"""The element types that a descriptor can list, in the order of their codes in a `.ttsys`."""
 
 
 class Dim2d(NamedTuple):
@@ -19,6 +27,9 @@ class Dim2d(NamedTuple):
 
     y: int
     x: int
+
+    def __str__(self) -> str:
+        return f"{self.y}x{self.x}"
 
 
 class Chip(NamedTuple):
@@ -45,6 +56,10 @@ class Chip(NamedTuple):
     dram_bank_to_logical_worker_noc0: tuple[Dim2d, ...]
     dram_bank_to_logical_worker_noc1: tuple[Dim2d, ...]
 
+    def __hash__(self) -> int:
+        # Chips key the footprint cache, and those of one process seldom agree on these two.
+        return self.l1_unreserved_base ^ hash(self.grid)
+
     @property
     def cores(self) -> int:
         return self.grid.y * self.grid.x
@@ -52,6 +67,11 @@ class Chip(NamedTuple):
     @property
     def usable_l1(self) -> int:
         return self.l1_size - self.l1_unreserved_base
+
+    @property
+    def dram_bank_bytes(self) -> int:
+        """Bytes that can be allocated in each of the `num_dram_channels` banks."""
+        return self.dram_unreserved_end - self.dram_unreserved_base
 
     def dst_tiles(self, fp32: bool = False) -> int:
         """Tiles in the half of the destination register that a kernel works in."""
@@ -91,3 +111,18 @@ class System(NamedTuple):
     @property
     def chips(self) -> tuple[Chip, ...]:
         return tuple(self.chip_descs[index] for index in self.chip_desc_indices)
+
+    @property
+    def chip(self) -> Chip:
+        """What one program can count on in every chip, however each was harvested."""
+        first, *others = chips = dict.fromkeys(self.chips)
+        if not others:
+            return first
+        return first._replace(
+            grid=Dim2d(min(c.grid.y for c in chips), min(c.grid.x for c in chips)),
+            l1_size=min(c.l1_size for c in chips),
+            l1_unreserved_base=max(c.l1_unreserved_base for c in chips),
+            num_dram_channels=min(c.num_dram_channels for c in chips),
+            dram_unreserved_base=max(c.dram_unreserved_base for c in chips),
+            dram_unreserved_end=min(c.dram_unreserved_end for c in chips),
+        )
