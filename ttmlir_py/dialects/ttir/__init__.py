@@ -12,4 +12,5 @@ from ttmlir_py.dialects.ttir.normalization import *
 from ttmlir_py.dialects.ttir.pooling import *
 from ttmlir_py.dialects.ttir.quantization import *
 from ttmlir_py.dialects.ttir.reduction import *
+from ttmlir_py.dialects.ttir.slicing import *
 from ttmlir_py.dialects.ttir.sorting import *
