@@ -1,1 +1,0 @@
-"""TTIR: elementwise."""
