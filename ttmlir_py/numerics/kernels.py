@@ -33,3 +33,19 @@ def bind_kernel(op: str, params: Params, results: tuple[TensorSpec, ...]) -> Ker
     offered = {**params, "results": results}
     keywords = inspect.getfullargspec(function).kwonlyargs
     return partial(function, **{name: offered[name] for name in keywords if name in offered})
+
+
+_MOVERS: set[Kernel] = set()
+
+
+def moves(function: Kernel) -> Kernel:
+    """Decorator for a kernel that only copies or picks elements, and works on any type.
+
+    Its floats may arrive as bfloat16 and its results need no rounding, so no table is widened.
+    """
+    _MOVERS.add(function)
+    return function
+
+
+def only_moves(op: str) -> bool:
+    return KERNELS.entries[op] in _MOVERS
