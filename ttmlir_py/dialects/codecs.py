@@ -8,6 +8,7 @@ from xdsl.dialects import builtin
 from xdsl.dialects.builtin import (
     ArrayAttr,
     DenseArrayBase,
+    DictionaryAttr,
     FloatAttr,
     IntegerAttr,
     IntegerType,
@@ -15,6 +16,13 @@ from xdsl.dialects.builtin import (
     StringAttr,
 )
 from xdsl.ir import Attribute
+
+from ttmlir_py.dialects.attributes import SYNTAXES, TTAttr
+from ttmlir_py.dialects.attributes.configs import FIELDS, FULL_NAMES
+from ttmlir_py.dialects.attributes.dense import DenseAttr
+from ttmlir_py.hardware.formats import DataType
+from ttmlir_py.hardware.params import Config, Dense, Params
+from ttmlir_py.hardware.tensors import Layout
 
 Value = TypeVar("Value")
 
@@ -101,3 +109,96 @@ I32_OR_ARRAY = Codec[int | tuple[int, ...]](
     _integer_or_integers,
     lambda value: I32.encode(value) if isinstance(value, int) else I32_ARRAY.encode(value),
 )
+
+
+def list_of(element: Codec[Value]) -> Codec[tuple[Value, ...]]:
+    """`[a, b]`"""
+
+    def decode(attribute: Attribute) -> tuple[Value, ...]:
+        if not isinstance(attribute, ArrayAttr):
+            raise TypeError
+        return tuple(map(element.decode, attribute.data))
+
+    description = f"a list, each {element.description}"
+    return Codec(description, decode, lambda values: ArrayAttr(map(element.encode, values)))
+
+
+def named(name: str) -> Codec[Any]:
+    """The attribute of that full name in `attributes.SYNTAXES`, such as `ttcore.reduce_type`."""
+    assert name in SYNTAXES, f"#{name} has no syntax"
+
+    def decode(attribute: Attribute) -> Any:
+        if not isinstance(attribute, TTAttr) or attribute.kind != name:
+            raise TypeError
+        return attribute.value
+
+    return Codec(f"a #{name}", decode, lambda value: TTAttr((name, value)))
+
+
+def config(*kinds: str) -> Codec[Config]:
+    """A `Config` of one of these kinds, or of any kind if none is given."""
+
+    def decode(attribute: Attribute) -> Config:
+        value = attribute.value if isinstance(attribute, TTAttr) else None
+        if not isinstance(value, Config) or (kinds and value.kind not in kinds):
+            raise TypeError
+        return value
+
+    names = " or ".join(f"#{FULL_NAMES[kind]}" for kind in kinds)
+    return Codec(f"a {names or 'configuration'}", decode, _encode_config)
+
+
+def _encode_config(value: Config) -> Attribute:
+    unknown = value.keys() - FIELDS[value.kind].keys() - {"kind"}
+    assert not unknown, f"{value.kind} has no {unknown}"
+    return TTAttr((FULL_NAMES[value.kind], value))
+
+
+def _dense(attribute: Attribute) -> Dense:
+    if not isinstance(attribute, DenseAttr):
+        raise TypeError
+    return attribute.data
+
+
+def _decode_plain(attribute: Attribute) -> Any:
+    if isinstance(attribute, IntegerAttr) and attribute.type == builtin.i1:
+        return BOOL.decode(attribute)
+    if isinstance(attribute, ArrayAttr):
+        return tuple(map(_decode_plain, attribute.data))
+    if isinstance(attribute, DenseArrayBase):
+        return _integers(attribute)
+    return attribute.data if isinstance(attribute, StringAttr) else _number(attribute)
+
+
+def _encode_plain(value: Any) -> Attribute:
+    if isinstance(value, tuple):
+        return ArrayAttr(map(_encode_plain, value))
+    if isinstance(value, str):
+        return StringAttr(str(value))
+    if isinstance(value, float):
+        return FloatAttr(value, builtin.f64)
+    return (BOOL if isinstance(value, bool) else I64).encode(value)
+
+
+def _decode_params(attribute: Attribute) -> Params:
+    if not isinstance(attribute, DictionaryAttr):
+        raise TypeError
+    return Params({name: _decode_plain(entry) for name, entry in attribute.data.items()})
+
+
+@lru_cache(4096)
+def _encode_params(params: Params) -> Attribute:
+    return DictionaryAttr({k: _encode_plain(v) for k, v in params.items() if v is not None})
+
+
+DENSE = Codec("a dense constant", _dense, DenseAttr)
+CONFIG = config()
+CONFIG_LIST = list_of(CONFIG)
+DATA_TYPE: Codec[DataType] = named("ttcore.supportedDataTypes")
+LAYOUT: Codec[Layout] = named("ttnn.layout")
+REDUCE_TYPE: Codec[str] = named("ttcore.reduce_type")
+SHAPE: Codec[tuple[int, ...]] = named("ttnn.shape")
+MESH_SHAPE: Codec[tuple[int, int]] = named("ttnn.mesh_shape")
+MESH_OFFSET: Codec[tuple[int, int]] = named("ttnn.mesh_offset")
+PLAIN = Codec("a number, a string, or a list of those", _decode_plain, _encode_plain)
+PARAMS = Codec("a dictionary of numbers, strings and lists", _decode_params, _encode_params)
