@@ -3,6 +3,8 @@
 from enum import IntFlag, StrEnum
 from typing import NamedTuple
 
+from ttmlir_py.errors import InputError
+
 
 class Arch(StrEnum):
     WORMHOLE = "wormhole_b0"
@@ -126,3 +128,47 @@ class System(NamedTuple):
             dram_unreserved_base=max(c.dram_unreserved_base for c in chips),
             dram_unreserved_end=min(c.dram_unreserved_end for c in chips),
         )
+
+
+MOST_CHIPS = 1024
+_ALIGNMENTS = [name for name in Chip._fields if name.endswith("align_bytes")]
+
+
+def check_system(system: System) -> None:
+    """Raises `InputError` unless the figures could describe real hardware."""
+    count = len(system.chip_desc_indices)
+    _check_range("the number of chips", count, 1, MOST_CHIPS)
+    for index in system.chip_desc_indices:
+        _check_range("an entry of chip_desc_indices", index, 0, len(system.chip_descs) - 1)
+    if len(system.capabilities) != count:
+        raise InputError(f"{count} chips have {len(system.capabilities)} chip_capabilities")
+    for channel in system.channels:
+        for chip in (channel.chip0, channel.chip1):
+            _check_range("a chip in chip_channels", chip, 0, count - 1)
+    if len({chip.arch for chip in system.chip_descs}) > 1:
+        raise InputError("the chips of one system must have one architecture")
+    for index, chip in enumerate(system.chip_descs):
+        _check_chip(chip, f"chip_descs[{index}]")
+
+
+def _check_chip(chip: Chip, name: str) -> None:
+    for side in chip.grid:
+        _check_range(f"a side of the grid of {name}", side, 1, 64)
+    for field, (low, high) in {
+        "l1_size": (1, 1 << 32),
+        "l1_unreserved_base": (0, chip.l1_size - 1),
+        "num_dram_channels": (1, 64),
+        "dram_unreserved_end": (1, min(chip.dram_channel_size, (1 << 32) - 1)),
+        "dram_unreserved_base": (0, chip.dram_unreserved_end - 1),
+        "dst_physical_size_tiles": (4, 1024),
+        **dict.fromkeys(_ALIGNMENTS, (1, 4096)),
+    }.items():
+        _check_range(f"{name}.{field}", getattr(chip, field), low, high)
+    for field in _ALIGNMENTS:
+        if (alignment := getattr(chip, field)).bit_count() != 1:
+            raise InputError(f"{name}.{field} is {alignment}, which is not a power of two")
+
+
+def _check_range(name: str, value: int, low: int, high: int) -> None:
+    if not low <= value <= high:
+        raise InputError(f"{name} is {value}; it must be from {low} to {high}")

@@ -1,0 +1,51 @@
+"""Reading and writing files, with failures as messages and no half-written output."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from typing import BinaryIO
+
+from ttmlir_py.errors import InputError
+
+StrPath = str | os.PathLike[str]
+
+
+@contextmanager
+def reported(path: StrPath, action: str) -> Iterator[None]:
+    """Turns a failure of the operating system into an error about `path`."""
+    try:
+        yield
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise InputError(f"cannot {action}: {error.strerror or error}", os.fspath(path)) from None
+
+
+def read_bytes(path: StrPath, limit: int) -> bytes:
+    with reported(path, "read the file"), open(path, "rb") as stream:
+        data = stream.read(limit + 1)
+    if len(data) > limit:
+        raise InputError(f"the file is larger than the limit of {limit:,} B", os.fspath(path))
+    return data
+
+
+@contextmanager
+def atomic_write(path: StrPath) -> Iterator[BinaryIO]:
+    """A stream whose bytes replace the file only once all are written.
+
+    The old file is unlinked, not changed, so a process that has it mapped is not disturbed.
+    """
+    with reported(path, "write the file"):
+        if os.path.exists(path) and not os.path.isfile(path):  # a device or a pipe
+            with open(path, "wb") as stream:
+                yield stream
+            return
+        target = os.path.realpath(path)
+        draft = os.path.join(os.path.dirname(target), f".{os.urandom(8).hex()}.part")
+        try:
+            with open(draft, "xb") as stream:
+                yield stream
+            os.replace(draft, target)
+        finally:
+            with suppress(FileNotFoundError):
+                os.unlink(draft)

@@ -1,0 +1,125 @@
+"""The `.ttnn` file: a flatbuffer, its checksum, and a segment of constants.
+
+    size-prefixed flatbuffer | CRC-32 of it | zeros to 64 B | constant, zeros to 64 B | ...
+
+Every byte is covered by a check: the program's when it is loaded, and each constant's when that
+constant is first used. Constants are mapped, not read, so loading takes no time in their size.
+"""
+
+import mmap
+import os
+import zlib
+from functools import cached_property
+from typing import Any, BinaryIO
+
+from ttmlir_py.errors import InputError
+from ttmlir_py.files import StrPath, reported
+from ttmlir_py.hardware.formats import round_up
+from ttmlir_py.hardware.params import Dense
+from ttmlir_py.hardware.tensors import TensorSpec
+from ttmlir_py.schemas import flat
+from ttmlir_py.schemas.generated import program as schema
+from ttmlir_py.schemas.pools import Packer, unpack
+from ttmlir_py.schemas.records import Binary
+
+FORMAT_VERSION = 1
+ALIGNMENT = 64
+
+
+def _padding(size: int) -> bytes:
+    return bytes(-size % ALIGNMENT)
+
+
+def _seal(flatbuffer: bytes) -> bytes:
+    """What lies between the flatbuffer and the first constant."""
+    return zlib.crc32(flatbuffer).to_bytes(4, "little") + _padding(len(flatbuffer) + 4)
+
+
+def write_binary(binary: Binary, stream: BinaryIO) -> None:
+    """Writes in one pass, with no copy of the constants, so `stream` may be a pipe."""
+    packer = Packer()
+    program = packer.program(binary)
+    offset = 0
+    for entry, constant in zip(program["constants"], packer.constants, strict=True):
+        size = memoryview(data := constant.data).nbytes
+        entry.update(
+            offset=offset, size=size, checksum=zlib.crc32(_padding(size), zlib.crc32(data))
+        )
+        offset += round_up(size, ALIGNMENT)
+    program["format_version"] = FORMAT_VERSION
+    flatbuffer = flat.encode(schema.Program, schema.IDENTIFIER, program)
+    stream.write(flatbuffer + _seal(flatbuffer))
+    for entry, constant in zip(program["constants"], packer.constants, strict=True):
+        stream.write(constant.data)
+        stream.write(_padding(entry["size"]))
+
+
+class MappedDense(Dense):
+    """A constant in a mapped file, which is checked when it is first read."""
+
+    def __init__(self, spec: TensorSpec, entry: dict[str, Any], segment: memoryview, path: str):
+        start, size = entry["offset"], entry["size"]
+        super().__init__(spec, segment[start : start + size])
+        self._padded = segment[start : start + round_up(size, ALIGNMENT)]
+        self._checksum = entry["checksum"]
+        self._path = path
+
+    @cached_property
+    def data(self) -> bytes | memoryview:  # pyright: ignore[reportIncompatibleMethodOverride]
+        if zlib.crc32(self._padded) != self._checksum:
+            raise _damaged(f"a constant of {self.spec} does not match its checksum", self._path)
+        return self._data
+
+
+def map_file(path: StrPath) -> mmap.mmap | bytes:
+    with reported(path, "read the file"), open(path, "rb") as stream:
+        if os.fstat(stream.fileno()).st_size == 0:  # empty, or a pipe: neither can be mapped
+            return b"" if stream.seekable() else stream.read()
+        return mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ)
+
+
+def is_binary(data: mmap.mmap | bytes) -> bool:
+    return data[flat.IDENTIFIER] == schema.IDENTIFIER
+
+
+def read_binary(path: StrPath) -> Binary:
+    return decode_binary(map_file(path), os.fspath(path))
+
+
+def decode_binary(data: mmap.mmap | bytes, path: str, check_constants: bool = False) -> Binary:
+    """The program in `data`, whose constants keep `data` alive. `path` is for messages."""
+    if not is_binary(data):
+        raise InputError("the file is not a .ttnn binary, or its header is damaged", path)
+    size = flat.encoded_size(data[:4])
+    if size > len(data):
+        raise _damaged(f"it has {len(data):,} B, but its program alone takes {size:,}", path)
+    flatbuffer = data[:size]
+    seal = _seal(flatbuffer)
+    if data[size : size + len(seal)] != seal:
+        raise _damaged("the program does not match its checksum", path)
+    segment = memoryview(data)[size + len(seal) :]
+
+    def constant(spec: TensorSpec, entry: dict[str, Any]) -> Dense:
+        dense = MappedDense(spec, entry, segment, path)
+        if check_constants:
+            _ = dense.data
+        return dense
+
+    try:
+        program = flat.decode(schema.Program, flatbuffer)
+        if program["format_version"] != FORMAT_VERSION:
+            raise InputError(
+                f"the binary has format version {program['format_version']}, and this release of "
+                f"ttmlir-py reads version {FORMAT_VERSION}",
+                path,
+            )
+        expected = sum(round_up(entry["size"], ALIGNMENT) for entry in program["constants"])
+        if len(segment) != expected:
+            raise _damaged(f"it has {len(segment):,} B of constants, not {expected:,}", path)
+        return unpack(program, constant)
+    except (ValueError, LookupError, TypeError) as error:
+        raise _damaged(f"its records are inconsistent ({error})", path) from None
+
+
+def _damaged(cause: str, path: str) -> InputError:
+    return InputError(f"the binary is damaged: {cause}", path)

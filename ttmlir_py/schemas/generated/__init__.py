@@ -1,0 +1,1 @@
+"""Layouts of the `.fbs` schemas, written by tools/generate_bindings.py."""
