@@ -1,0 +1,116 @@
+"""Activation functions, alone or fused into another call."""
+
+from collections.abc import Iterable
+from math import pi, sqrt
+
+import numpy as np
+
+from ttmlir_py.hardware.params import Config
+from ttmlir_py.numerics.dtypes import Array
+from ttmlir_py.numerics.kernels import KERNELS, kernel
+
+_GELU_CUBIC = 0.044715
+_GELU_TANH_SCALE = sqrt(2 / pi)
+
+# The vendor's names for fused functions, where they are not those of ops.
+_OP_NAMES = {"recip": "reciprocal", "clamp_tss": "clamp_scalar"}
+
+
+def activate(x: Array, activation: Config | str | None) -> Array:
+    """`x` through a `#ttnn.unary_with_param`, or through the unary op of that name."""
+    if activation is None:
+        return x
+    if isinstance(activation, str):
+        name, values = activation, ()
+    else:
+        name, values = activation["op_type"], activation.get("params") or ()
+    function = KERNELS.entries[_OP_NAMES.get(name, name)]
+    # Values that the kernel has no keyword for choose among the vendor's approximations.
+    keywords = getattr(function, "__kwdefaults__", None) or ()
+    return function(x, **dict(zip(keywords, values, strict=False)))
+
+
+def activate_all(x: Array, activations: Iterable[Config]) -> Array:
+    for activation in activations:
+        x = activate(x, activation)
+    return x
+
+
+def as_real(x: Array) -> Array:
+    """Integers as float64. NumPy itself would compute the narrow ones in float16."""
+    return x.astype(np.float64) if x.dtype.kind in "biu" else x
+
+
+@kernel("relu")
+def relu(x: Array) -> Array:
+    return np.maximum(x, x.dtype.type(0))
+
+
+@kernel("relu6")
+def relu6(x: Array) -> Array:
+    return np.clip(x, 0, 6)
+
+
+@kernel("leaky_relu")
+def leaky_relu(x: Array, *, parameter: float = 0.01) -> Array:
+    return np.where(x > 0, x, x * parameter)
+
+
+@kernel("sigmoid")
+def sigmoid(x: Array) -> Array:
+    return 1 / _one_plus_exp_of_negative(x)
+
+
+@kernel("silu")
+def silu(x: Array) -> Array:
+    return x / _one_plus_exp_of_negative(x)
+
+
+def _one_plus_exp_of_negative(x: Array) -> Array:
+    result = np.asarray(-as_real(x))
+    np.exp(result, out=result)
+    result += 1
+    return result
+
+
+@kernel("hardsigmoid")
+def hardsigmoid(x: Array) -> Array:
+    return np.clip(x / 6 + 0.5, 0, 1)
+
+
+@kernel("gelu")
+def gelu(x: Array) -> Array:
+    return x * _normal_distribution(as_real(x))
+
+
+def _normal_distribution(x: Array) -> Array:
+    from scipy.special import ndtr
+
+    return ndtr(x)
+
+
+@kernel("gelu_bw")
+def gelu_backward(gradient: Array, x: Array, *, approximate: str) -> Array:
+    x = as_real(x)
+    if approximate == "none":
+        return gradient * (_normal_distribution(x) + x * np.exp(-x * x / 2) / sqrt(2 * pi))
+    inner = np.tanh(_GELU_TANH_SCALE * x * (1 + _GELU_CUBIC * x * x))
+    slope = _GELU_TANH_SCALE * (1 + 3 * _GELU_CUBIC * x * x)
+    return gradient * (1 + inner + x * (1 - inner * inner) * slope) / 2
+
+
+@kernel("mish")
+def mish(x: Array) -> Array:
+    return x * np.tanh(np.log1p(np.exp(as_real(x))))
+
+
+@kernel("softsign")
+def softsign(x: Array) -> Array:
+    return x / (1 + np.abs(as_real(x)))
+
+
+@kernel("selu")
+def selu(
+    x: Array, *, scale: float = 1.0507009873554805, alpha: float = 1.6732632423543772
+) -> Array:
+    return scale * np.where(x > 0, x, alpha * np.expm1(as_real(x)))
