@@ -110,8 +110,7 @@ def decode_binary(data: mmap.mmap | bytes, path: str, check_constants: bool = Fa
         if program["format_version"] != FORMAT_VERSION:
             raise InputError(
                 f"the binary has format version {program['format_version']}, and this release of "
-                f"ttmlir-py reads version {FORMAT_VERSION}",
-                path,
+                f"ttmlir-py reads version {FORMAT_VERSION}"
             )
         expected = sum(round_up(entry["size"], ALIGNMENT) for entry in program["constants"])
         if len(segment) != expected:
@@ -119,6 +118,8 @@ def decode_binary(data: mmap.mmap | bytes, path: str, check_constants: bool = Fa
         return unpack(program, constant)
     except (ValueError, LookupError, TypeError) as error:
         raise _damaged(f"its records are inconsistent ({error})", path) from None
+    except InputError as error:
+        raise InputError(error.message, path) from None
 
 
 def _damaged(cause: str, path: str) -> InputError:
