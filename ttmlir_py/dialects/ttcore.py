@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from typing import Self
+from typing import Any, Self
 
 from xdsl.dialects.builtin import ArrayAttr, DictionaryAttr, ModuleOp, StringAttr, SymbolRefAttr
 from xdsl.dialects.func import FuncOp
@@ -32,6 +32,23 @@ SYSTEM_DESC = "ttcore.system_desc"
 MESHES = "ttcore.meshes"
 ARGUMENT_TYPE = "ttcore.argument_type"
 PLAN = "ttnn.plan"
+DECLARED_TYPE = "ttcore.declared_type"
+"""On an argument or a result: its element type in the source, where the device has another."""
+NAME = "ttir.name"
+
+DISCARDABLE: dict[str, codecs.Codec[Any]] = {
+    SYSTEM_DESC: codecs.named(SYSTEM_DESC),
+    MESHES: codecs.named(MESHES),
+    ARGUMENT_TYPE: codecs.named(ARGUMENT_TYPE),
+    PLAN: codecs.PARAMS,
+    DECLARED_TYPE: codecs.DATA_TYPE,
+    NAME: codecs.STRING,
+    "ttcore.weight_dtype": codecs.STRING,
+    "ttnn.l1_small_size": codecs.I64,
+    "ttnn.dispatch": codecs.STRING,
+    "ttnn.trace": codecs.BOOL,
+}
+"""The attributes outside an op's own that passes read. The verifier checks their kinds."""
 
 
 class _Wrapper(IRDLOperation):
@@ -195,6 +212,22 @@ class CompositeOp(IRDLOperation):
 OPS = (DeviceModuleOp, CPUModuleOp, DeviceOp, LoadCachedOp, CompositeOp)
 
 
+def is_compiled(op_name: str) -> bool:
+    return op_name.startswith(("ttnn.", LoadCachedOp.name))
+
+
+def callee_name(op: Operation) -> str:
+    """The function that a call, a `load_cached` or a composite runs; empty for any other op."""
+    symbol = op.properties.get("callee") or op.properties.get("decomposition")
+    return symbol.string_value() if isinstance(symbol, SymbolRefAttr) else ""
+
+
+def discardable(attributes: Mapping[str, Attribute], name: str) -> Any:
+    """The plain value of one of `DISCARDABLE`, or None."""
+    attribute = attributes.get(name)
+    return None if attribute is None else DISCARDABLE[name].decode(attribute)
+
+
 def device_module(module: ModuleOp) -> ModuleOp:
     """The module that holds the program: the one in `ttcore.device_module`, or else `module`."""
     for op in module.ops:
@@ -205,8 +238,7 @@ def device_module(module: ModuleOp) -> ModuleOp:
 
 def find_system(module: ModuleOp) -> System | None:
     """The registered system, whether `module` is the outer module or the device's."""
-    attribute = (module.attributes | device_module(module).attributes).get(SYSTEM_DESC)
-    return None if attribute is None else codecs.named(SYSTEM_DESC).decode(attribute)
+    return discardable(module.attributes | device_module(module).attributes, SYSTEM_DESC)
 
 
 def system_of(module: ModuleOp) -> System:
@@ -222,8 +254,7 @@ def mesh_shape_of(module: ModuleOp) -> tuple[int, ...]:
     for op in inner.ops:
         if isinstance(op, DeviceOp):
             return op.mesh_shape
-    attribute = (module.attributes | inner.attributes).get(MESHES)
-    meshes = () if attribute is None else codecs.named(MESHES).decode(attribute)
+    meshes = discardable(module.attributes | inner.attributes, MESHES)
     return meshes[0][1] if meshes else (1, 1)
 
 
@@ -251,18 +282,16 @@ def set_result_attributes(function: FuncOp, entries: Sequence[Mapping[str, Attri
 
 def roles_of(function: FuncOp) -> list[Role]:
     """The role of each argument. One that is not marked is an input."""
-    marks = [entry.get(ARGUMENT_TYPE) for entry in argument_attributes(function)]
-    words = [mark and codecs.named(ARGUMENT_TYPE).decode(mark) for mark in marks]
+    words = [discardable(entry, ARGUMENT_TYPE) for entry in argument_attributes(function)]
     return [Role.INPUT if word in (None, "default") else Role(word) for word in words]
 
 
 def role_attribute(role: Role) -> dict[str, Attribute]:
-    return {ARGUMENT_TYPE: codecs.named(ARGUMENT_TYPE).encode(role.value)}
+    return {ARGUMENT_TYPE: DISCARDABLE[ARGUMENT_TYPE].encode(role.value)}
 
 
 def plan_of(op: Operation) -> Params:
-    plan = op.attributes.get(PLAN)
-    return NO_PARAMS if plan is None else codecs.PARAMS.decode(plan)
+    return discardable(op.attributes, PLAN) or NO_PARAMS
 
 
 def set_plan(op: Operation, plan: Params) -> None:

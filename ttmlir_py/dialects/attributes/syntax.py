@@ -139,9 +139,11 @@ def one_of(words: Iterable[str], build: Callable[[str], Any] = str) -> Syntax:
 
 def enclosed(opening: str, inner: Syntax, closing: str) -> Syntax:
     def parse(parser: AttrParser) -> Any:
-        parser.parse_characters(opening)
+        for token in opening.split():
+            parser.parse_characters(token)
         value = inner.parse(parser)
-        parser.parse_characters(closing)
+        for token in closing.split():
+            parser.parse_characters(token)
         return value
 
     return Syntax(parse, lambda value: f"{opening}{inner.text(value)}{closing}")
@@ -218,7 +220,9 @@ def struct(fields: Mapping[str, Syntax], build: Callable[..., Any]) -> Syntax:
 
     def text(value: Any) -> str:
         given = value if isinstance(value, Mapping) else value._asdict()
-        keys = [key for key in fields if given.get(key) is not None]
+        keys = [
+            key for key in fields if not fields[key].is_optional or given.get(key) not in (None, ())
+        ]
         return ", ".join(f"{key} = {fields[key].text(given[key])}" for key in keys)
 
     return Syntax(parse, text)

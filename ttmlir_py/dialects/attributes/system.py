@@ -1,4 +1,4 @@
-"""`#ttcore.system_desc` as a `System`, and `#ttcore.meshes` as pairs of a name and a shape."""
+"""`#ttcore.system_desc` as a `System`, and the attributes that describe meshes."""
 
 from typing import Any
 
@@ -17,7 +17,17 @@ from ttmlir_py.dialects.attributes.syntax import (
     sequence,
     struct,
 )
-from ttmlir_py.hardware.system import Capability, Channel, Chip, ChipCoord, Cpu, Dim2d, System
+from ttmlir_py.errors import InputError
+from ttmlir_py.hardware.system import (
+    Capability,
+    Channel,
+    Chip,
+    ChipCoord,
+    Cpu,
+    Dim2d,
+    System,
+    check_system,
+)
 
 
 def _parse_capability(parser: AttrParser) -> Capability:
@@ -38,8 +48,10 @@ def _system(*fields: Any) -> System:
 def _parse_system(parser: AttrParser) -> System:
     start = parser.pos
     system: System = _SYSTEM.parse(parser)
-    if not system.chip_desc_indices or max(system.chip_desc_indices) >= len(system.chip_descs):
-        parser.raise_error("every chip of a system needs a chip descriptor", start)
+    try:
+        check_system(system)
+    except InputError as error:
+        parser.raise_error(error.message, start)
     return system
 
 
@@ -76,3 +88,4 @@ SYNTAXES["ttcore.system_desc"] = Syntax(
 )
 SYNTAXES["ttcore.mesh"] = sequence(STRING, dimensions(), separator=" = ")
 SYNTAXES["ttcore.meshes"] = list_of(nested("ttcore.mesh"))
+SYNTAXES["ttcore.local_shape"] = enclosed("local_shape = ", Syntax(AttrParser.parse_type, str), "")

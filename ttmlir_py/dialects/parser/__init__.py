@@ -1,0 +1,56 @@
+"""Reads MLIR text into a verified module. All use of xDSL's parser internals is in this package."""
+
+import os
+import struct
+
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.utils.exceptions import DiagnosticException, ParseError
+
+from ttmlir_py.dialects.diagnostics import Diagnostic, Origin, Source, SourceError
+from ttmlir_py.dialects.parser.lexer import BLANK
+from ttmlir_py.dialects.parser.operations import ModuleParser
+from ttmlir_py.dialects.verifier import find_errors
+from ttmlir_py.files import StrPath, read_bytes
+
+MAX_TEXT_BYTES = 1 << 32
+
+_BAD_VALUES = (
+    ArithmeticError,
+    DiagnosticException,
+    NotImplementedError,
+    RecursionError,
+    ValueError,
+    struct.error,
+)
+"""How xDSL reports text that is well formed but impossible, such as `300 : i8`."""
+
+
+def parse_module(
+    text: str, name: str = "<input>", parser_type: type[ModuleParser] = ModuleParser
+) -> ModuleOp:
+    """Raises `SourceError` with every error found. `name` is the file's, for locations."""
+    source = Source(name, text.removeprefix("\ufeff").replace("\r\n", "\n"))
+    if BLANK.fullmatch(source.text):
+        return ModuleOp([])
+    parser = None
+    try:
+        parser = parser_type(source)
+        module = parser.parse_module()
+    except ParseError as error:
+        message, offset = error.msg, error.span.start
+    except _BAD_VALUES as error:
+        message, offset = f"invalid value: {error}", 0 if parser is None else parser.pos
+    else:
+        if errors := [*parser.unknown_ops.values(), *find_errors(module)]:
+            raise SourceError(sorted(errors, key=lambda error: error.origin.offset))
+        return module
+    earlier = () if parser is None else parser.unknown_ops.values()
+    raise SourceError([*earlier, Diagnostic(message, Origin(source=source, offset=offset))])
+
+
+def read_text(path: StrPath) -> str:
+    return read_bytes(path, MAX_TEXT_BYTES).decode(errors="replace")
+
+
+def read_module(path: StrPath) -> ModuleOp:
+    return parse_module(read_text(path), os.fspath(path))
