@@ -1,6 +1,7 @@
 """NumPy arrays as tensors: constants, a user's arguments, and ops that run on the host."""
 
 from collections.abc import Callable
+from mmap import mmap
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -9,9 +10,20 @@ from ttmlir_py.errors import InputError
 from ttmlir_py.hardware.calls import Call
 from ttmlir_py.hardware.formats import DataType
 from ttmlir_py.hardware.params import Dense
-from ttmlir_py.hardware.tensors import TensorSpec
-from ttmlir_py.numerics.dtypes import Array, compute_dtype, data_type, numpy_dtype
-from ttmlir_py.numerics.kernels import bind_kernel
+from ttmlir_py.hardware.tensors import Shape, TensorSpec
+from ttmlir_py.numerics.bits import Rounding
+from ttmlir_py.numerics.dtypes import (
+    BFLOAT16,
+    FLOAT32,
+    Array,
+    as_numbers,
+    checked_cast,
+    compute_dtype,
+    data_type,
+    numpy_dtype,
+)
+from ttmlir_py.numerics.kernels import bind_kernel, only_moves
+from ttmlir_py.numerics.loops import as_words
 from ttmlir_py.numerics.rounding import round_to
 
 __all__ = [
@@ -21,8 +33,12 @@ __all__ = [
     "data_type",
     "evaluate",
     "evaluator",
+    "freeze",
+    "is_frozen",
     "numpy_dtype",
+    "placeholder",
     "round_to",
+    "snapshot",
     "to_array",
     "to_dense",
 ]
@@ -56,62 +72,70 @@ def as_argument(
 
     `declared` is the type in the source, where the device holds the tensor in another.
     """
-    declared = declared or spec.dtype
-    try:
-        array = np.asarray(value)
-    except (TypeError, ValueError) as error:
-        raise InputError(f"{name} is not an array: {error}") from None
-    if data_type(array.dtype) is None:
-        raise InputError(f"{name} must hold real numbers, but its type is {array.dtype}")
+    array = as_numbers(value, name)
     if array.shape != spec.shape:
         raise InputError(f"{name} must have shape {spec.shape}, but has shape {array.shape}")
-    for dtype in declared, spec.dtype:
-        if not dtype.is_float and not np.can_cast(array.dtype, numpy_dtype(dtype)):
-            _check_integers(array, dtype, name)
-        with np.errstate(all="ignore"):
-            array = array.astype(numpy_dtype(dtype), copy=False)
-    return array
+    return checked_cast(checked_cast(array, declared or spec.dtype, name), spec.dtype, name)
 
 
-def _check_integers(array: Array, dtype: DataType, name: str) -> None:
-    if array.size == 0:
-        return
-    if array.dtype.kind not in "iu":
-        array = array.astype(np.float64)
-        fractions = array[~np.isfinite(array) | (array != np.rint(array))]
-        if fractions.size:
-            raise InputError(f"{name} must hold integers ({dtype}), but holds {fractions[0]}")
-    limits = None if dtype is DataType.BOOL else np.iinfo(numpy_dtype(dtype))
-    least, most = (0, 1) if limits is None else (limits.min, limits.max)
-    for extreme in int(array.min()), int(array.max()):
-        if not least <= extreme <= most:
-            raise InputError(
-                f"{name} holds {extreme}, which does not fit in {dtype} ({least} to {most})"
-            )
+def freeze(array: Array) -> Array:
+    """A view that can never be made writable. It is a promise that the array will not change."""
+    return np.asarray(as_words(array).data.toreadonly()).view(array.dtype)
 
 
-def evaluator(call: Call) -> Callable[..., tuple[Array, ...]]:
+def is_frozen(array: Array) -> bool:
+    """Whether the array lies in read-only memory: a constant, a mapped file, or `freeze`'s."""
+    owner = array
+    while isinstance(owner, np.ndarray):
+        owner = owner.base
+    return isinstance(owner, bytes | memoryview | mmap) and memoryview(owner).readonly
+
+
+def snapshot(array: Array) -> Array:
+    """The array's present values, frozen. They are copied unless they are frozen already."""
+    return array if is_frozen(array) else freeze(array.copy("K"))
+
+
+def placeholder(shape: Shape, dtype: DataType) -> Array:
+    """Zeros that take no memory, for a dry run."""
+    return np.broadcast_to(freeze(np.zeros((), numpy_dtype(dtype))), shape)
+
+
+def evaluator(call: Call, packing: Rounding = Rounding.HOST) -> Callable[..., tuple[Array, ...]]:
     """A function from the call's operands to its results, each rounded to its type.
 
-    Operands may be in their stored or their compute types; results are in compute types. The one
-    result of an in-place op is its first operand's new value.
+    Operands may be in their stored or their compute types. Results are in their compute types,
+    unless the kernel only moves stored elements. The one result of an in-place op is its first
+    operand's new value. Block floats are rounded by `packing`.
     """
     outputs = call.outputs or (call.input(0),)
     kernel = bind_kernel(call.op, call.params, outputs)
+    floats = {spec.dtype for spec in call.tensors if spec.dtype.is_float}
+    is_exact = only_moves(call.op) and len(floats) == 1 and not floats.pop().is_block_float
     dtypes = [None if spec is None else compute_dtype(spec.dtype) for spec in call.inputs]
 
     def run(*operands: Array | None) -> tuple[Array, ...]:
-        widened = (
-            None if array is None else np.asarray(array, dtype)
-            for array, dtype in zip(operands, dtypes, strict=True)
-        )
+        is_narrow = is_exact and not any(a is not None and a.dtype == FLOAT32 for a in operands)
+        arrays = [
+            a if a is None or (is_narrow and a.dtype == BFLOAT16) else np.asarray(a, dtype)
+            for a, dtype in zip(operands, dtypes, strict=True)
+        ]
         with np.errstate(all="ignore"):
-            results = kernel(*widened)
+            results = kernel(*arrays)
         results = results if isinstance(results, tuple | list) else (results,)
-        return tuple(round_to(a, spec.dtype) for a, spec in zip(results, outputs, strict=True))
+        return tuple(
+            result
+            if is_exact and spec.dtype.is_float and result.dtype in (FLOAT32, BFLOAT16)
+            else round_to(result, spec.dtype, not _views_any(result, arrays), packing)
+            for result, spec in zip(map(np.asarray, results), outputs, strict=True)
+        )
 
     return run
 
 
 def evaluate(call: Call, *operands: Array | None) -> tuple[Array, ...]:
     return evaluator(call)(*operands)
+
+
+def _views_any(result: Array, operands: list[Array | None]) -> bool:
+    return any(array is not None and np.may_share_memory(result, array) for array in operands)

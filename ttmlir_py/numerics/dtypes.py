@@ -1,11 +1,12 @@
-"""The NumPy types that stand for each element type."""
+"""The NumPy types that stand for each element type, and checked conversions to them."""
 
 from typing import Any
 
 import ml_dtypes
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
+from ttmlir_py.errors import InputError
 from ttmlir_py.hardware.formats import DataType
 
 Array = NDArray[Any]
@@ -44,3 +45,41 @@ def compute_dtype(dtype: DataType) -> np.dtype[Any]:
 def data_type(dtype: np.dtype[Any]) -> DataType | None:
     """The element type that a NumPy type stores, if there is one."""
     return _DATA_TYPES.get(dtype.newbyteorder("=") if not dtype.isnative else dtype)
+
+
+def as_numbers(value: ArrayLike, name: str) -> Array:
+    try:
+        array = np.asarray(value)
+    except (TypeError, ValueError) as error:
+        raise InputError(f"{name} is not an array: {error}") from None
+    if data_type(array.dtype) is None:
+        raise InputError(f"{name} must hold real numbers, but its type is {array.dtype}")
+    return array
+
+
+def checked_cast(array: Array, dtype: DataType, name: str) -> Array:
+    """The array in the type that stores `dtype`. Floats are rounded; integers must fit."""
+    stored = numpy_dtype(dtype)
+    if array.dtype == stored:
+        return array
+    if not dtype.is_float and not np.can_cast(array.dtype, stored):
+        _check_integers(array, dtype, name)
+    with np.errstate(all="ignore"):
+        return array.astype(stored)
+
+
+def _check_integers(array: Array, dtype: DataType, name: str) -> None:
+    if array.size == 0:
+        return
+    if array.dtype.kind not in "iu":
+        array = array.astype(np.float64)
+        fractions = array[~np.isfinite(array) | (array != np.rint(array))]
+        if fractions.size:
+            raise InputError(f"{name} must hold integers ({dtype}), but holds {fractions[0]}")
+    limits = None if dtype is DataType.BOOL else np.iinfo(numpy_dtype(dtype))
+    least, most = (0, 1) if limits is None else (limits.min, limits.max)
+    for extreme in int(array.min()), int(array.max()):
+        if not least <= extreme <= most:
+            raise InputError(
+                f"{name} holds {extreme}, which does not fit in {dtype} ({least} to {most})"
+            )

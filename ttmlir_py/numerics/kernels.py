@@ -2,7 +2,8 @@
 
 A kernel is found by the op's name without its dialect, so TTIR and TTNN ops of one name share it.
 It takes the operands in declared order (None for an absent one) and then, as keywords, those of
-the op's attributes that it names. It may also name `results`, the `TensorSpec` of each result.
+the op's attributes that it names. It may also name `params`, all of them together, and `results`,
+the `TensorSpec` of each result.
 
 Floats arrive as float32 or float64 and the kernel keeps that precision: the caller rounds to the
 result's type. Integers arrive in their own type and stay exact. A kernel never writes to an
@@ -30,7 +31,7 @@ def bind_kernel(op: str, params: Params, results: tuple[TensorSpec, ...]) -> Ker
     function = KERNELS.entries[op]
     if not inspect.isfunction(function):
         return function
-    offered = {**params, "results": results}
+    offered = {**params, "params": params, "results": results}
     keywords = inspect.getfullargspec(function).kwonlyargs
     return partial(function, **{name: offered[name] for name in keywords if name in offered})
 

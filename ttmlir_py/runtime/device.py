@@ -31,7 +31,7 @@ class Device(Protocol):
         """A tensor on the device, rounded to its type as the vendor's host rounds.
 
         The array has the spec's shape, any strides, and any type that holds its values. The device
-        never writes to it, and keeps it only if it is read-only. A dry run does not read it.
+        never writes to it, and keeps it only if it is frozen. A dry run does not read it.
         """
         ...
 
@@ -42,12 +42,15 @@ class Device(Protocol):
     def bind(self, call: Call) -> Launch:
         """Does once all the work that the call's launches can share.
 
-        The call has a tensor on the device, and is not a constant or a transfer from or to the host.
+        The call has a tensor on the device, and is not a constant or a transfer to or from it.
         """
         ...
 
     def free(self, buffer: Buffer) -> None:
-        """Drops one tensor, once for each result or upload. Memory goes with its last view."""
+        """Drops one tensor, once for each result or upload. Memory goes with its last view.
+
+        After `close` it does nothing.
+        """
         ...
 
     def close(self) -> None: ...

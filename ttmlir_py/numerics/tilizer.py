@@ -1,0 +1,162 @@
+"""Arrays to and from the bytes of tiled tensors.
+
+The last two dimensions are padded with zeros to 32x32 tiles, which lie in row order, each as four
+16x16 faces in row order. A block-float tile starts with an exponent for each row of each face.
+The work goes in pieces that stay in the processor's cache, shared among threads.
+"""
+
+import operator
+import os
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ttmlir_py.errors import InputError
+from ttmlir_py.hardware.formats import TILE, DataType, ceil_div
+from ttmlir_py.hardware.tensors import Layout, TensorSpec
+from ttmlir_py.numerics.bits import Rounding
+from ttmlir_py.numerics.dtypes import (
+    BFLOAT16,
+    FLOAT32,
+    Array,
+    as_numbers,
+    checked_cast,
+    numpy_dtype,
+)
+from ttmlir_py.numerics.loops import as_words, loops_for, read_only
+
+_AREA = TILE * TILE
+_PIECE_TILES = 256
+_ROW_TILES = 2048
+"""A part of a row of tiles is not contiguous, so only the widest rows are cut."""
+_TILES_A_THREAD = 1024
+_WORK_A_TILE = 16 * _AREA
+
+_FORMATS = list(DataType)[: list(DataType).index(DataType.U8) + 1]
+_FORMAT_NAMES = {name: dtype for dtype in _FORMATS for name in (dtype.value, dtype.name.lower())}
+
+
+def tilize(array: ArrayLike, dtype: DataType | str, rounding: Rounding = Rounding.HOST) -> Array:
+    """The device's bytes for `array` as tiles of `dtype`, such as "bf16" or "bfp_bf8"."""
+    array = as_numbers(array, "the array")
+    spec = TensorSpec(array.shape, _format(dtype), Layout.TILE)
+    data = np.empty((spec.pages, spec.page_bytes), np.uint8)
+
+    def tilize_piece(loops: Any, piece: Array, pages: Array) -> None:
+        words = _input_words(loops, piece, spec.dtype, rounding)
+        if spec.dtype.is_block_float:
+            tiles = np.empty((len(pages), _AREA), words.dtype)
+            loops.tile(words, tiles)
+            loops.pack(tiles, pages, spec.dtype.bits, int(rounding))
+        else:
+            loops.tile(words, pages.view(words.dtype))
+
+    _in_pieces(tilize_piece, array, data)
+    return data.reshape(-1)
+
+
+def untilize(data: Array | bytes, shape: Sequence[int], dtype: DataType | str) -> Array:
+    """The array of `shape` that the bytes hold. Block floats come back as float32."""
+    dtype = _format(dtype)
+    return untilize_as(numpy_dtype(dtype), data, TensorSpec(_shape(shape), dtype, Layout.TILE))
+
+
+def untilize_as(stored: np.dtype[Any], data: Array | bytes, spec: TensorSpec) -> Array:
+    """`stored` is the type's own, or bfloat16 for a block float, which it holds exactly."""
+    data = np.frombuffer(np.ascontiguousarray(data) if isinstance(data, np.ndarray) else data, "u1")
+    if data.size != spec.nbytes:
+        raise InputError(f"the tiles of {spec} take {spec.nbytes:,} B, but got {data.size:,} B")
+    array = np.empty(spec.shape, stored)
+
+    def untilize_piece(loops: Any, piece: Array, pages: Array) -> None:
+        whole = piece if piece.flags.c_contiguous else np.empty(piece.shape, stored)
+        words = _matrices(as_words(whole))
+        if spec.dtype.is_block_float:
+            tiles = np.empty((len(pages), _AREA), words.dtype)
+            loops.unpack(read_only(pages), tiles, spec.dtype.bits)
+        else:
+            tiles = pages.view(words.dtype)
+        loops.untile(read_only(tiles), words)
+        if whole is not piece:
+            piece[...] = whole
+
+    _in_pieces(untilize_piece, array, data.reshape(spec.pages, spec.page_bytes))
+    return array
+
+
+def _format(dtype: DataType | str) -> DataType:
+    if dtype not in _FORMAT_NAMES:
+        raise InputError(f"the device has no tiles of '{dtype}', only of {', '.join(_FORMATS)}")
+    return _FORMAT_NAMES[dtype]
+
+
+def _shape(shape: Sequence[int]) -> tuple[int, ...]:
+    sizes = tuple(map(operator.index, shape))
+    if min(sizes, default=0) < 0:
+        raise InputError(f"shape {sizes} has a negative size")
+    return sizes
+
+
+def _input_words(loops: Any, piece: Array, dtype: DataType, rounding: Rounding) -> Array:
+    """A piece as contiguous matrices of the words to tile."""
+    is_narrow = dtype.is_float and dtype is not DataType.F32
+    if not (is_narrow and piece.dtype == BFLOAT16):
+        piece = checked_cast(piece, DataType.F32 if is_narrow else dtype, "the array")
+    words = read_only(_matrices(as_words(np.ascontiguousarray(piece))))
+    if dtype is not DataType.BF16 or (piece.dtype != FLOAT32 and rounding is Rounding.HOST):
+        return words
+    rounded = np.empty(words.shape, np.uint16)
+    loops.round_into(words.reshape(-1), rounded.reshape(-1), int(rounding))
+    return read_only(rounded)
+
+
+def _matrices(piece: Array) -> Array:
+    return piece.reshape(-1, *piece.shape[-2:])
+
+
+def _in_pieces(work: Callable[[Any, Array, Array], None], array: Array, pages: Array) -> None:
+    if not array.size:
+        return
+    loops = loops_for(len(pages) * _WORK_A_TILE)
+    pieces = iter(list(_pieces(np.atleast_2d(array), pages)))
+
+    def drain() -> None:
+        for piece in pieces:
+            work(loops, *piece)
+
+    helpers = min(_cores(), len(pages) // _TILES_A_THREAD) - 1
+    if helpers < 1:
+        drain()
+        return
+    with ThreadPoolExecutor(helpers) as pool:
+        others = [pool.submit(drain) for _ in range(helpers)]
+        drain()
+        for other in others:
+            other.result()
+
+
+def _pieces(array: Array, pages: Array) -> Iterator[tuple[Array, Array]]:
+    """Views of the array with their tiles: whole matrices, rows of tiles, or parts of one row."""
+    is_one_row = len(pages) == ceil_div(array.shape[-1], TILE)
+    if len(pages) <= (_ROW_TILES if is_one_row else _PIECE_TILES):
+        yield array, pages
+        return
+    axis = next(i for i, size in enumerate(array.shape) if size > _unit(array, i))
+    unit = _unit(array, axis)
+    units = ceil_div(array.shape[axis], unit)
+    tiles = len(pages) // units
+    step = max(_PIECE_TILES // tiles, 1)
+    for first in range(0, units, step):
+        index = (slice(None),) * axis + (slice(first * unit, (first + step) * unit),)
+        yield from _pieces(array[index], pages[first * tiles : (first + step) * tiles])
+
+
+def _unit(array: Array, axis: int) -> int:
+    return TILE if axis >= array.ndim - 2 else 1
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1

@@ -1,0 +1,105 @@
+"""How a caller's values become a function's arguments."""
+
+from collections.abc import Hashable
+from typing import Any
+
+from ttmlir_py.errors import InputError
+from ttmlir_py.hardware.calls import Call
+from ttmlir_py.hardware.tensors import TensorSpec
+from ttmlir_py.numerics.arrays import as_argument, placeholder, snapshot
+from ttmlir_py.numerics.dtypes import as_numbers
+from ttmlir_py.runtime.device import Buffer, Launch
+from ttmlir_py.runtime.frames import Deferred, Frame
+from ttmlir_py.runtime.launches import on_host
+from ttmlir_py.runtime.resident import DeviceTensor, Weights, fingerprint
+from ttmlir_py.runtime.routines import Routine, reporting
+from ttmlir_py.schemas.records import Role
+
+Value = Any
+"""A `DeviceTensor`, or whatever NumPy takes as an array. In a dry run it may be None."""
+
+
+class Argument:
+    def __init__(self, routine: Routine, index: int) -> None:
+        self.port = port = routine.function.inputs[index]
+        self.name = f"argument {index}" + (f" ({port.name})" if port.name else "")
+        self._device = routine.device
+        self._is_written = port.tensor in routine.written
+        self._is_deferred = on_host(port.spec) and port.tensor not in routine.read_every_run
+        self._has_identity = port.role is not Role.INPUT or port.tensor in routine.read_once
+        self._weights = Weights(self._device, (port.spec, port.declared), [port.spec])
+        self._conversions: dict[TensorSpec, Launch] = {}
+        routine.weights.append(self._weights)
+
+    def enter(self, value: Value, frame: Frame) -> DeviceTensor | None:
+        """Puts the value in the frame. Returns it if the frame borrows the caller's own buffer."""
+        tensor, spec = self.port.tensor, self.port.spec
+        if isinstance(value, DeviceTensor):
+            frame.identities[tensor] = value.version
+            if self._can_take(value):
+                return self._enter_resident(value, frame)
+        elif self._has_identity:
+            frame.identities[tensor] = self._identity(value)
+        if self._is_deferred and tensor in frame.identities:
+            frame.values[tensor] = Deferred(lambda: self.convert(value))
+        elif self.port.role is Role.INPUT or self._is_written:
+            frame.own(tensor, self.convert(value), spec)
+        else:
+            kept, _ = self._weights.get(frame.identities[tensor], lambda: [self._prepare(value)])
+            frame.values[tensor] = kept[0]
+        return None
+
+    def convert(self, value: Value) -> Buffer:
+        spec = self.port.spec
+        if value is None and self._device.dry_run:
+            array = placeholder(spec.shape, spec.dtype)
+        else:
+            array = as_argument(value, spec, self.name, self.port.declared)
+        if on_host(spec):
+            return array
+        with reporting(f"uploading {self.name}"):
+            return self._device.upload(array, spec)
+
+    def _prepare(self, value: Value) -> Buffer:
+        converted = self.convert(value)
+        return snapshot(converted) if on_host(self.port.spec) else converted
+
+    def _identity(self, value: Value) -> Hashable:
+        if self._device.dry_run:
+            if value is not None:
+                as_argument(value, self.port.spec, self.name, self.port.declared)
+            return self
+        return self.port.declared, fingerprint(as_numbers(value, self.name))
+
+    def _can_take(self, value: DeviceTensor) -> bool:
+        """Whether the function can use the tensor without its passing through the host."""
+        spec = self.port.spec
+        is_alike = (value.shape, value.spec.dtype) == (spec.shape, spec.dtype)
+        can_take = value.device is self._device and is_alike and not on_host(spec)
+        if self._is_written and not can_take:
+            raise InputError(
+                f"{self.name} is updated in place, so it must be {spec} on the program's own "
+                f"device, but is {value.spec}"
+                + ("" if value.device is self._device else " on another")
+            )
+        return can_take
+
+    def _enter_resident(self, value: DeviceTensor, frame: Frame) -> DeviceTensor | None:
+        tensor, spec = self.port.tensor, self.port.spec
+        if value.spec != spec:
+            with reporting(f"converting {self.name}"):
+                converted = self._conversion(value.spec)(value.buffer)
+            if not self._is_written:
+                frame.own(tensor, converted, spec)
+                return None
+            value.move_to(converted, spec)
+        if self._is_written:
+            value.version = object()
+        frame.values[tensor] = value.buffer
+        return value
+
+    def _conversion(self, source: TensorSpec) -> Launch:
+        if source not in self._conversions:
+            op = "to_memory_config" if source.layout is self.port.spec.layout else "to_layout"
+            self._conversions[source] = self._device.bind(Call(op, (source,), (self.port.spec,)))
+        return self._conversions[source]

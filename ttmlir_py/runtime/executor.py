@@ -1,0 +1,120 @@
+"""Runs a binary's functions on a device: arguments in, results out, weights kept in between."""
+
+import weakref
+from collections.abc import Iterable, Sequence
+from typing import Any, Self
+
+from ttmlir_py.errors import InputError
+from ttmlir_py.numerics.arrays import Array, placeholder
+from ttmlir_py.runtime.arguments import Argument, Value
+from ttmlir_py.runtime.device import Device
+from ttmlir_py.runtime.frames import Frame, Observer, Step
+from ttmlir_py.runtime.launches import on_host, settled, transfer
+from ttmlir_py.runtime.resident import DeviceTensor, as_declared
+from ttmlir_py.runtime.routines import Routine, reporting
+from ttmlir_py.schemas.records import Binary, Function, Port
+
+__all__ = ["DeviceTensor", "Executor", "Observer", "Step"]
+
+
+class Executor:
+    """A binary on a device, which the caller opens and closes and may share among executors.
+
+    Weights are prepared at the first run, and again only when a parameter's contents differ. To
+    tell, each run reads the parameter arrays, unless they are frozen (`numerics.arrays.freeze`).
+    """
+
+    def __init__(self, binary: Binary, device: Device, observer: Observer | None = None) -> None:
+        self.binary = binary
+        self.device = device
+        self.observer = observer
+        self._routines: dict[str, Routine] = {}
+        for function in binary.functions:
+            self._routines[function.name] = Routine(function, device, self._routines)
+        self._arguments: dict[str, list[Argument]] = {}
+        weakref.finalize(self, _release, self._routines.values()).atexit = False
+
+    def function(self, name: str | None = None) -> Function:
+        """The public function `name`; by default the first."""
+        public = {f.name: f for f in self.binary.functions if f.is_public}
+        if not public:
+            raise InputError("the binary has no public function")
+        if name is not None and name not in public:
+            raise InputError(f"the binary has no function '{name}', only {', '.join(public)}")
+        return public[next(iter(public)) if name is None else name]
+
+    def run(
+        self, inputs: Sequence[Value], function: str | None = None, keep_on_device: bool = False
+    ) -> list[Any]:
+        """The results, as arrays of their declared types or else as `DeviceTensor`s.
+
+        An in-place op changes an argument only if it is a `DeviceTensor`.
+        """
+        routine = self._routines[self.function(function).name]
+        name, _, ports, outputs, _ = routine.function
+        if len(inputs) != len(ports):
+            raise InputError(f"@{name} takes {len(ports)} argument(s), but got {len(inputs)}")
+        frame = Frame()
+        try:
+            held: dict[int, DeviceTensor] = {}
+            for argument, value in zip(self._arguments_of(routine), inputs, strict=True):
+                if tensor := argument.enter(value, frame):
+                    held[argument.port.tensor] = tensor
+            routine.run(frame, self.observer)
+            if keep_on_device:
+                return [self._keep(port, frame, held) for port in outputs]
+            return [self._fetch(port, frame) for port in outputs]
+        finally:
+            frame.free(self.device)
+
+    def place(self, value: Value, index: int, function: str | None = None) -> DeviceTensor:
+        """Uploads an array as argument `index` wants it, such as a cache to update in place."""
+        argument = self._arguments_of(self._routines[self.function(function).name])[index]
+        port = argument.port
+        if on_host(port.spec):
+            raise InputError(f"{argument.name} stays on the host")
+        return DeviceTensor(self.device, argument.convert(value), port.spec, port.declared)
+
+    def close(self) -> None:
+        """Frees the weights that no other executor uses."""
+        _release(self._routines.values())
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _arguments_of(self, routine: Routine) -> list[Argument]:
+        function = routine.function
+        if function.name not in self._arguments:
+            indices = range(len(function.inputs))
+            self._arguments[function.name] = [Argument(routine, index) for index in indices]
+        return self._arguments[function.name]
+
+    def _fetch(self, port: Port, frame: Frame) -> Array:
+        if self.device.dry_run:
+            return placeholder(port.spec.shape, port.declared)
+        value = frame.values[port.tensor]
+        with reporting("downloading a result"):
+            if on_host(port.spec):
+                return as_declared(settled(value, port.spec), port.declared)
+            return as_declared(self.device.download(value, port.spec), port.declared)
+
+    def _keep(self, port: Port, frame: Frame, held: dict[int, DeviceTensor]) -> Any:
+        if on_host(port.spec):
+            return self._fetch(port, frame)
+        if port.tensor not in held:
+            buffer = frame.values[port.tensor]
+            if port.tensor not in frame.owned:
+                with reporting("copying a result"):
+                    buffer = transfer(buffer, port.spec, port.spec, self.device)
+            frame.owned.discard(port.tensor)
+            held[port.tensor] = DeviceTensor(self.device, buffer, port.spec, port.declared)
+        return held[port.tensor]
+
+
+def _release(routines: Iterable[Routine]) -> None:
+    for routine in routines:
+        for weights in routine.weights:
+            weights.release()

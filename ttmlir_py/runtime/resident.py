@@ -1,0 +1,138 @@
+"""Tensors that outlive a call: those that a caller holds, and prepared weights."""
+
+import weakref
+from collections.abc import Callable, Hashable, Sequence
+from typing import Any
+
+import numpy as np
+import xxhash
+
+from ttmlir_py.errors import DeviceError
+from ttmlir_py.hardware.formats import DataType
+from ttmlir_py.hardware.tensors import Shape, TensorSpec
+from ttmlir_py.numerics.arrays import Array, is_frozen, numpy_dtype, placeholder
+from ttmlir_py.runtime.device import Buffer, Device
+from ttmlir_py.runtime.launches import on_host
+
+
+class DeviceTensor:
+    """A caller's tensor on a device. It is freed by `free`, or when nothing refers to it."""
+
+    def __init__(
+        self, device: Device, buffer: Buffer, spec: TensorSpec, declared: DataType
+    ) -> None:
+        self.device = device
+        self.spec = spec
+        self.declared = declared
+        self.version = object()
+        """Changes whenever the values may have."""
+        self._hold(buffer)
+
+    def _hold(self, buffer: Buffer) -> None:
+        self._buffer = buffer
+        self._free = weakref.finalize(self, self.device.free, buffer)
+        self._free.atexit = False
+
+    @property
+    def shape(self) -> Shape:
+        return self.spec.shape
+
+    @property
+    def buffer(self) -> Buffer:
+        if not self._free.alive:
+            raise DeviceError(f"the tensor {self.spec} has been freed")
+        return self._buffer
+
+    def move_to(self, buffer: Buffer, spec: TensorSpec) -> None:
+        """Takes another buffer with the same values."""
+        self.free()
+        self.spec = spec
+        self._hold(buffer)
+
+    def numpy(self) -> Array:
+        """A copy on the host."""
+        if self.device.dry_run:
+            return placeholder(self.shape, self.declared)
+        return as_declared(self.device.download(self.buffer, self.spec), self.declared)
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
+        return np.asarray(self.numpy(), dtype)
+
+    def free(self) -> None:
+        self._free()
+
+    def __repr__(self) -> str:
+        return f"DeviceTensor({self.spec} in {self.spec.space})"
+
+
+def as_declared(array: Array, declared: DataType) -> Array:
+    """A copy of a result that the caller may keep and change."""
+    with np.errstate(all="ignore"):
+        return np.array(array, numpy_dtype(declared), order="C")
+
+
+_frozen_prints: dict[int, Hashable] = {}
+
+
+def fingerprint(array: Array) -> Hashable:
+    """Equal only for arrays of equal contents. A frozen array is read just once."""
+    if id(array) in _frozen_prints:
+        return _frozen_prints[id(array)]
+    distinct = array[(*(slice(None if stride else 1) for stride in array.strides), ...)]
+    order = sorted(range(array.ndim), key=lambda axis: -abs(array.strides[axis]))
+    data = np.ascontiguousarray(distinct.transpose(order)).reshape(-1).view(np.uint8)
+    result = array.dtype, array.shape, distinct.shape, *order, xxhash.xxh3_128_digest(data.data)
+    if is_frozen(array):
+        _frozen_prints[id(array)] = result
+        weakref.finalize(array, _frozen_prints.pop, id(array))
+    return result
+
+
+class _Prepared:
+    def __init__(self, key: Hashable, tensors: Sequence[Buffer]) -> None:
+        self.key = key
+        self.tensors = tensors
+        self.identity = object()
+        self.users = 0
+
+
+_shared = weakref.WeakKeyDictionary[Device, dict[Hashable, _Prepared]]()
+
+
+class Weights:
+    """The tensors that one place in a program prepares once.
+
+    They are known by how they are made and from what, so the programs on a device share them.
+    """
+
+    def __init__(self, device: Device, recipe: Hashable, specs: Sequence[TensorSpec]) -> None:
+        self._device = device
+        self._recipe = recipe
+        self._specs = specs
+        self._shared = _shared.setdefault(device, {})
+        self._sources: Hashable = None
+        self._held: _Prepared | None = None
+
+    def get(
+        self, sources: Hashable, prepare: Callable[[], Sequence[Buffer]]
+    ) -> tuple[Sequence[Buffer], Hashable]:
+        """The tensors made from `sources`, and an identity that changes when they do."""
+        if self._held is None or sources != self._sources:
+            self.release()
+            key = self._recipe, sources
+            if key not in self._shared:
+                self._shared[key] = _Prepared(key, prepare())
+            self._held, self._sources = self._shared[key], sources
+            self._held.users += 1
+        return self._held.tensors, self._held.identity
+
+    def release(self) -> None:
+        held, self._held = self._held, None
+        if held is None:
+            return
+        held.users -= 1
+        if not held.users:
+            del self._shared[held.key]
+            for tensor, spec in zip(held.tensors, self._specs, strict=True):
+                if not on_host(spec):
+                    self._device.free(tensor)
