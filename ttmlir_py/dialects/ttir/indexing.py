@@ -113,7 +113,7 @@ class ScatterOp(AlongDimOp):
 
     name = "ttir.scatter"
     source = operand()
-    scatter_reduce_type = param(codecs.STRING)
+    scatter_reduce_type = param(codecs.REDUCE_TYPE)
 
     def check(self) -> None:
         super().check()

@@ -1,10 +1,9 @@
 """Ops that move elements about without changing them."""
 
-import re
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import pairwise
 from math import gcd, prod
-from typing import Any
+from typing import Any, ClassVar
 
 from ttmlir_py.dialects import codecs
 from ttmlir_py.dialects.op import (
@@ -18,11 +17,8 @@ from ttmlir_py.dialects.op import (
     variadic_operands,
 )
 from ttmlir_py.dialects.types import shape_of
+from ttmlir_py.hardware.shapes import rearranged_groups, swapped, with_entry
 from ttmlir_py.hardware.tensors import Shape
-
-
-def with_entry(values: Sequence[int], index: int, value: int) -> tuple[int, ...]:
-    return (*values[:index], value, *values[index + 1 :])
 
 
 def require_one_per_dim(name: str, values: Sequence[int], rank: int) -> None:
@@ -151,7 +147,7 @@ class TransposeOp(PermutingOp):
         rank = len(self.input_shape)
         require(rank >= 2, f"input must have at least 2 dimensions, but has {rank}")
         first, second = checked_dim(self.dim0, rank, "dim0"), checked_dim(self.dim1, rank, "dim1")
-        return with_entry(with_entry(range(rank), first, second), second, first)
+        return swapped(range(rank), first, second)
 
 
 class RearrangeOp(MovementOp):
@@ -163,19 +159,15 @@ class RearrangeOp(MovementOp):
     @property
     def groups(self) -> list[list[int]]:
         """For each dimension of the result, the input's that are merged into it."""
-        sides = re.fullmatch(r"([\w\s]*)->((?:[\w\s]|\([\w\s]*\))*)", self.pattern)
-        require(sides, f"pattern '{self.pattern}' must be names, '->', then names or (groups)")
-        assert sides is not None
-        names = sides[1].split()
-        groups = [part.strip("()").split() for part in re.findall(r"\(.*?\)|\w+", sides[2])]
-        require_one_per_dim("the pattern's left side", range(len(names)), len(self.input_shape))
+        groups = rearranged_groups(self.pattern)
         require(
-            sorted(name for group in groups for name in group)
-            == sorted(set(names))
-            == sorted(names),
-            f"pattern '{self.pattern}' must name each dimension once on each side",
+            groups is not None,
+            f"pattern '{self.pattern}' must name each dimension, and after '->' name each once "
+            "more, alone or in (groups)",
         )
-        return [[names.index(name) for name in group] for group in groups]
+        dims = [dim for group in groups or () for dim in group]
+        require_one_per_dim("the pattern's left side", dims, len(self.input_shape))
+        return groups or []
 
     def result_shapes(self) -> Sequence[Shape]:
         return [tuple(prod(self.input_shape[dim] for dim in group) for group in self.groups)]
@@ -250,39 +242,47 @@ class PadOp(MovementOp):
 
 
 class RepeatingOp(MovementOp):
+    FACTORS: ClassVar[str]
+    """The attribute that says how many copies lie along each dimension."""
+
     @property
     def factors(self) -> tuple[int, ...]:
-        """How many copies lie along each dimension."""
-        raise NotImplementedError
+        return self.params[self.FACTORS]
 
     def result_shapes(self) -> Sequence[Shape]:
         shape, factors = self.input_shape, self.factors
-        require_one_per_dim("the list of factors", factors, len(shape))
+        require_one_per_dim(self.FACTORS, factors, len(shape))
         return [tuple(size * factor for size, factor in zip(shape, factors, strict=True))]
+
+    def axes(self) -> Sequence[Axis]:
+        copies = [Axis(n, (None,), (dim,)) for dim, n in enumerate(self.factors) if n > 1]
+        return [*super().axes(), *copies]
+
+    def piece_params(self, axis: Axis, start: int, stop: int) -> Mapping[str, Any]:
+        if axis.inputs[0] is not None:
+            return {}
+        return {self.FACTORS: with_entry(self.factors, axis.outputs[0], stop - start)}
 
 
 class RepeatOp(RepeatingOp):
     """Lays `repeat_dimensions[i]` copies of the input along each dimension, as `numpy.tile`."""
 
     name = "ttir.repeat"
+    FACTORS = "repeat_dimensions"
     repeat_dimensions = param(codecs.I64_ARRAY)
 
-    @property
-    def factors(self) -> tuple[int, ...]:
-        factors = self.repeat_dimensions
-        require(min(factors, default=1) > 0, f"repeats {list(factors)} must be greater than 0")
-        return factors
+    def result_shapes(self) -> Sequence[Shape]:
+        factors = list(self.factors)
+        require(min(factors, default=1) > 0, f"repeats {factors} must be greater than 0")
+        return super().result_shapes()
 
 
 class BroadcastOp(RepeatingOp):
     """Stretches each dimension of size 1 to `broadcast_dimensions[i]`."""
 
     name = "ttir.broadcast"
+    FACTORS = "broadcast_dimensions"
     broadcast_dimensions = param(codecs.I64_ARRAY)
-
-    @property
-    def factors(self) -> tuple[int, ...]:
-        return self.broadcast_dimensions
 
     def check(self) -> None:
         require(
@@ -290,15 +290,6 @@ class BroadcastOp(RepeatingOp):
             f"only dimensions of size 1 stretch, so {format_shape(self.input_shape)} is not "
             f"broadcastable to {format_shape(shape_of(self.result))}",
         )
-
-    def axes(self) -> Sequence[Axis]:
-        sizes = enumerate(shape_of(self.result))
-        return [Axis(size, (dim if self.untouched(dim) else None,), (dim,)) for dim, size in sizes]
-
-    def piece_params(self, axis: Axis, start: int, stop: int) -> Mapping[str, Any]:
-        if axis.inputs[0] is not None:
-            return {}
-        return {"broadcast_dimensions": with_entry(self.factors, axis.outputs[0], stop - start)}
 
 
 class RepeatInterleaveOp(MovementOp):

@@ -5,9 +5,10 @@ from typing import Any
 
 from ttmlir_py.dialects import codecs
 from ttmlir_py.dialects.op import Axis, checked_dim, format_shape, operand, param, require
-from ttmlir_py.dialects.ttir.movement import MovementOp, require_one_per_dim, with_entry
+from ttmlir_py.dialects.ttir.movement import MovementOp, require_one_per_dim
 from ttmlir_py.dialects.types import dtype_of, shape_of
 from ttmlir_py.hardware.formats import ceil_div
+from ttmlir_py.hardware.shapes import with_entry
 from ttmlir_py.hardware.tensors import Shape
 
 
@@ -66,7 +67,8 @@ class SliceStaticOp(SlicingOp):
 
 
 class SliceDynamicOp(SlicingOp):
-    """A slice whose `begins` and `ends` are tensors. The result's type gives its shape."""
+    """A slice whose `begins` and `ends` are tensors. The result's type gives its shape, and a
+    slice that would leave the input is moved back inside it."""
 
     name = "ttir.slice_dynamic"
     begins = operand()
@@ -99,15 +101,16 @@ class IndexOp(SlicingOp):
     step = param(codecs.I32)
 
     @property
-    def positions(self) -> range:
+    def ranges(self) -> list[range]:
         shape = self.input_shape
         require(shape, "input must have at least 1 dimension, but is a scalar")
         require(self.dim >= 0, f"dimension {self.dim} must not be negative")
         dim = checked_dim(self.dim, len(shape))
-        return _checked_range(dim, shape[dim], self.begin, self.end, self.step)
+        taken = _checked_range(dim, shape[dim], self.begin, self.end, self.step)
+        return [taken if other == dim else range(size) for other, size in enumerate(shape)]
 
     def result_shapes(self) -> Sequence[Shape]:
-        return [with_entry(self.input_shape, self.dim, len(self.positions))]
+        return [tuple(map(len, self.ranges))]
 
     def untouched(self, dim: int) -> bool:
         return dim != self.dim

@@ -1,12 +1,34 @@
 """Ops on where a tensor lies and how it is stored. The result's type says what each one does."""
 
 from collections.abc import Sequence
+from typing import Self
 
 from ttmlir_py.dialects import codecs
 from ttmlir_py.dialects.op import Axis, operand, param, require
 from ttmlir_py.dialects.ttnn.base import TTNNOp
-from ttmlir_py.dialects.types import shape_of, spec_of
+from ttmlir_py.dialects.types import DEVICE, shape_of, spec_of
 from ttmlir_py.hardware.tensors import Space
+
+
+class GetDeviceOp(TTNNOp):
+    """The open device, for the ops that make a tensor on it."""
+
+    name = "ttnn.get_device"
+    mesh_shape = param(codecs.MESH_SHAPE, None)
+    mesh_offset = param(codecs.MESH_OFFSET, None)
+
+    @classmethod
+    def of(cls, mesh_shape: tuple[int, ...] = (1, 1)) -> Self:
+        properties = {
+            "mesh_offset": codecs.MESH_OFFSET.encode((0, 0)),
+            "mesh_shape": codecs.MESH_SHAPE.encode(mesh_shape),
+        }
+        return cls.create(result_types=[DEVICE], properties=properties)
+
+    def verify_(self) -> None:
+        gives_device = list(self.result_types) == [DEVICE]
+        require(gives_device and not self.operands, "takes no operand and gives one !ttnn.device")
+        _ = self.params
 
 
 class DeallocateOp(TTNNOp):
