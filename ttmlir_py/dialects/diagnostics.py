@@ -18,6 +18,10 @@ _MESSAGE_WIDTH = 1000
 _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 
 
+class Note(UserWarning):
+    """Something in the input that was accepted, but has no effect."""
+
+
 class Position(NamedTuple):
     file: str
     line: int

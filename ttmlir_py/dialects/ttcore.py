@@ -23,6 +23,7 @@ from xdsl.traits import IsolatedFromAbove, NoTerminator
 
 from ttmlir_py.dialects import codecs
 from ttmlir_py.dialects.attributes.syntax import WholeText, take
+from ttmlir_py.dialects.types import is_tensor, spec_of
 from ttmlir_py.errors import CompileError
 from ttmlir_py.hardware.params import NO_PARAMS, Params
 from ttmlir_py.hardware.system import System
@@ -228,6 +229,23 @@ def discardable(attributes: Mapping[str, Attribute], name: str) -> Any:
     return None if attribute is None else DISCARDABLE[name].decode(attribute)
 
 
+def set_discardable(attributes: dict[str, Attribute], name: str, value: Any) -> None:
+    attributes[name] = DISCARDABLE[name].encode(value)
+
+
+def is_planned(module: ModuleOp) -> bool:
+    """Whether the module is TTNN already: some tensor in it has a layout."""
+    for op in module.walk():
+        values = op.args if isinstance(op, FuncOp) and op.body.blocks else op.results
+        if any(is_tensor(value) and spec_of(value).memory for value in values):
+            return True
+    return False
+
+
+def is_public(function: FuncOp) -> bool:
+    return function.sym_visibility is None or function.sym_visibility.data == "public"
+
+
 def device_module(module: ModuleOp) -> ModuleOp:
     """The module that holds the program: the one in `ttcore.device_module`, or else `module`."""
     for op in module.ops:
@@ -297,4 +315,4 @@ def plan_of(op: Operation) -> Params:
 def set_plan(op: Operation, plan: Params) -> None:
     op.attributes.pop(PLAN, None)
     if plan:
-        op.attributes[PLAN] = codecs.PARAMS.encode(plan)
+        set_discardable(op.attributes, PLAN, plan)

@@ -2,6 +2,7 @@
 
 import importlib
 import re
+import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -13,11 +14,21 @@ from xdsl.utils.exceptions import ParseError
 from xdsl.utils.mlir_lexer import MLIRTokenKind
 
 from ttmlir_py.dialects import ttcore
-from ttmlir_py.dialects.diagnostics import Diagnostic, Origin, Source, location, origin_in
+from ttmlir_py.dialects.diagnostics import (
+    Diagnostic,
+    Note,
+    Origin,
+    Source,
+    location,
+    location_text,
+    op_error,
+    origin_in,
+)
 from ttmlir_py.dialects.op import OPS, TensorOp
 from ttmlir_py.dialects.parser.attributes import AttributeParser
 from ttmlir_py.dialects.parser.locations import Locations
 from ttmlir_py.dialects.unsupported import unknown_op_message
+from ttmlir_py.spelling import suggestion
 
 Dictionaries = tuple[dict[str, Attribute], dict[str, Attribute]]
 
@@ -92,13 +103,15 @@ class ModuleParser(AttributeParser):
             self.ssa_values[result] = op.results
         return op
 
-    def _parse_dictionaries(self, op_type: type[TensorOp]) -> Dictionaries:
+    def _parse_dictionaries(self, op_type: type[TensorOp]) -> Dictionaries | None:
         properties = self.parse_optional_properties_dict()
         attributes = self.parse_optional_attr_dict()
-        for name in op_type.get_irdl_definition().properties:
+        declared = op_type.get_irdl_definition().properties
+        for name in declared:
             if name in attributes and name not in properties:
                 properties[name] = attributes.pop(name)
-        return properties, attributes
+        is_plain = properties.keys() <= declared.keys() and all("." in key for key in attributes)
+        return (properties, attributes) if is_plain else None
 
     def _resolve_names(self, text: str, signature: FunctionType) -> list[SSAValue] | None:
         names = text.split(", ") if text else []
@@ -121,6 +134,8 @@ class ModuleParser(AttributeParser):
         op.location = self._locate(
             op.name, start, origin_in(self.parse_optional_location() or op.location)
         )
+        if isinstance(op, TensorOp):
+            _sort_out_stray_attributes(op)
         named = sum(count for _, count in results)
         if results and named != len(op.results):
             message = f"'{op.name}' op has {len(op.results)} result(s), but {named} are named"
@@ -190,3 +205,23 @@ class ModuleParser(AttributeParser):
         if not (positions and ttcore.is_compiled(name)):
             positions = (self.source.position(offset), *positions[-1:])
         return location(Origin(given.name, positions, self.source, offset))
+
+
+def _sort_out_stray_attributes(op: TensorOp) -> None:
+    """MLIR ignores attributes that an op lacks, and real files have some.
+
+    One that looks like a misspelling would change results unseen, so that is an error.
+    """
+    declared = op.get_irdl_definition().properties
+    missing = declared.keys() - op.properties.keys()
+    for name in [*op.properties, *op.attributes]:
+        if name in declared or "." in name:
+            continue
+        if near := suggestion(name, missing):
+            raise op_error(op, f"has no attribute '{name}'{near}")
+        if name in op.properties and not ttcore.is_compiled(op.name):
+            del op.properties[name]
+            message = (
+                f"{location_text(op)}: '{op.name}' op has no attribute '{name}'; it is ignored"
+            )
+            warnings.warn(message, Note, stacklevel=1)

@@ -1,0 +1,54 @@
+"""What `ttmlir-opt` and `ttmlir-translate` share: MLIR's spelling of flags, and piping."""
+
+import re
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import BinaryIO
+
+import click
+
+from ttmlir_py.dialects.parser import read_text
+from ttmlir_py.files import atomic_write, reported
+
+STANDARD_STREAM = "-"
+_SINGLE_DASH = re.compile(r"-(?=[a-z][\w-]{2,}(=|$))")
+
+
+class MLIRCommand(click.Command):
+    """As in LLVM's tools, a long flag may have one dash, and `-o` may be followed by `=`."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        return super().parse_args(ctx, list(map(_respelt, args)))
+
+
+def _respelt(argument: str) -> str:
+    if argument.startswith("-o="):
+        return "--output" + argument.removeprefix("-o")
+    return f"-{argument}" if _SINGLE_DASH.match(argument) else argument
+
+
+output_option = click.option(
+    "-o",
+    "--output",
+    default=STANDARD_STREAM,
+    metavar="FILE",
+    help="Write here, not to standard output.",
+)
+
+
+def read_input(path: str) -> tuple[str, str]:
+    """The text, and its name for messages."""
+    if path != STANDARD_STREAM:
+        return read_text(path), path
+    with reported("<stdin>", "read"):
+        return sys.stdin.buffer.read().decode(errors="replace"), "<stdin>"
+
+
+@contextmanager
+def open_output(path: str) -> Iterator[BinaryIO]:
+    if path == STANDARD_STREAM:
+        yield sys.stdout.buffer
+        return
+    with atomic_write(path) as stream:
+        yield stream

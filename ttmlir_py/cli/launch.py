@@ -1,0 +1,80 @@
+"""Entry points of the commands: one way to fail, and no time lost at the start or the end."""
+
+import gc
+import importlib
+import os
+import signal
+import sys
+import warnings
+from collections.abc import Sequence
+from typing import Any, NoReturn
+
+from ttmlir_py.errors import Error, MismatchError
+
+_MISMATCH = 42
+_SIGNALLED = 128
+
+
+def opt() -> NoReturn:
+    _compile_and_exit("ttmlir-opt", "ttmlir_py.cli.opt")
+
+
+def translate() -> NoReturn:
+    _compile_and_exit("ttmlir-translate", "ttmlir_py.cli.translate")
+
+
+def ttrt() -> NoReturn:
+    """Keeps the collector and Python's orderly exit: it holds large arrays and a device."""
+    sys.exit(run("ttrt", "ttmlir_py.cli.ttrt", sys.argv[1:]))
+
+
+def _compile_and_exit(name: str, module: str) -> NoReturn:
+    gc.disable()
+    os._exit(run(name, module, sys.argv[1:]))
+
+
+def run(name: str, module: str, arguments: Sequence[str]) -> int:
+    """Runs the click command `main` of `module`, and gives the exit status."""
+    try:
+        with warnings.catch_warnings():
+            warnings.showwarning = _show_note
+            status = _invoke(name, module, arguments)
+        sys.stdout.flush()
+        return status
+    except KeyboardInterrupt:
+        return _SIGNALLED + signal.SIGINT
+    except BrokenPipeError:
+        # Python would otherwise complain again when it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        return _SIGNALLED + signal.SIGPIPE
+    except MemoryError:
+        return _fail(f"{name}: error: out of memory")
+    except OSError as error:
+        return _fail(f"{name}: error: {error}")
+    except Error as error:
+        text = str(error) if error.location else f"{name}: error: {error}"
+        return _fail(text, _MISMATCH if isinstance(error, MismatchError) else 1)
+
+
+def _invoke(name: str, module: str, arguments: Sequence[str]) -> int:
+    import click
+
+    command: click.Command = importlib.import_module(module).main
+    try:
+        with command.make_context(name, list(arguments)) as context:
+            command.invoke(context)
+    except click.exceptions.Exit as done:
+        return done.exit_code
+    except click.ClickException as error:
+        error.show()
+        return 1
+    return 0
+
+
+def _fail(text: str, status: int = 1) -> int:
+    print(text, file=sys.stderr, flush=True)
+    return status
+
+
+def _show_note(message: Warning | str, *details: Any, **more: Any) -> None:
+    print(f"note: {message}", file=sys.stderr, flush=True)

@@ -1,0 +1,50 @@
+"""`ttmlir-translate`: TTNN text to a binary, or to a Python script."""
+
+import sys
+
+import click
+
+from ttmlir_py.cli.compiler import (
+    STANDARD_STREAM,
+    MLIRCommand,
+    open_output,
+    output_option,
+    read_input,
+)
+from ttmlir_py.dialects.parser import parse_module
+from ttmlir_py.passes.registry import Request, build_passes, run_passes
+from ttmlir_py.passes.translate import translate
+
+
+@click.command(cls=MLIRCommand)
+@click.argument("file", default=STANDARD_STREAM)
+@output_option
+@click.option("--ttnn-to-flatbuffer", is_flag=True, help="Write a .ttnn binary for ttrt.")
+@click.option("--ttnn-to-python", is_flag=True, help="Write a standalone script that calls ttnn.")
+@click.option("--no-verify-memory", is_flag=True, help="Accept a program that does not fit.")
+@click.version_option(package_name="ttmlir-py")
+def main(
+    file: str, output: str, ttnn_to_flatbuffer: bool, ttnn_to_python: bool, no_verify_memory: bool
+) -> None:
+    """Translate the TTNN program in FILE, or on standard input, after checking that it fits.
+
+    \b
+    ttmlir-translate --ttnn-to-flatbuffer ttnn.mlir -o out.ttnn
+    """
+    if ttnn_to_flatbuffer == ttnn_to_python:
+        raise click.UsageError("give one of --ttnn-to-flatbuffer and --ttnn-to-python")
+    if ttnn_to_flatbuffer and output == STANDARD_STREAM and sys.stdout.isatty():
+        raise click.UsageError("a binary is not written to a terminal; give -o FILE")
+    module = parse_module(*read_input(file))
+    binary = translate(module)
+    if not no_verify_memory:
+        run_passes(module, build_passes([Request("ttnn-verify-memory")]))
+    with open_output(output) as stream:
+        if ttnn_to_python:
+            from ttmlir_py.runtime.vendor.script import python_script
+
+            stream.write(python_script(binary).encode())
+        else:
+            from ttmlir_py.schemas.binary import write_binary
+
+            write_binary(binary, stream)

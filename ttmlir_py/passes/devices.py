@@ -1,0 +1,121 @@
+"""Gives a module the system, and the mesh of its chips, that the program is planned for."""
+
+from dataclasses import dataclass
+from math import prod
+
+from xdsl.context import Context
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.passes import ModulePass
+
+from ttmlir_py.dialects import ttcore
+from ttmlir_py.dialects.diagnostics import op_error
+from ttmlir_py.errors import CompileError, InputError
+from ttmlir_py.hardware.presets import DEFAULT_PRESET, PRESET_NAMES, preset
+from ttmlir_py.hardware.system import Arch, System
+from ttmlir_py.passes.options import DEFAULTS, Options
+from ttmlir_py.passes.rewriting import functions
+from ttmlir_py.schemas.descriptors import load_system
+from ttmlir_py.spelling import suggestion
+
+_ONE_CHIP = {Arch.WORMHOLE: DEFAULT_PRESET, Arch.BLACKHOLE: "p150"}
+
+
+@dataclass(frozen=True)
+class RegisterDevice(ModulePass):
+    """Wraps the module in `ttcore.device_module`, with a system descriptor and a device.
+
+    The system is the one that the options name, or else the module's own, or else the smallest
+    preset that has the chips for the mesh.
+    """
+
+    name = "ttcore-register-device"
+    options: Options = DEFAULTS
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        mesh_shape = _mesh_shape(op, self.options)
+        system = _system(op, self.options, prod(mesh_shape))
+        if len(system.chips) < prod(mesh_shape):
+            raise CompileError(
+                f"a {_mesh_text(mesh_shape)} mesh needs {prod(mesh_shape)} chips, "
+                f"but the system has {len(system.chips)}"
+            )
+        if ttcore.find_system(op) not in (None, system) and ttcore.is_planned(op):
+            raise CompileError(
+                "the program is already planned for another system; compile its TTIR for this one"
+            )
+        inner = _wrap(op)
+        op.attributes.pop(ttcore.SYSTEM_DESC, None)
+        ttcore.set_discardable(inner.attributes, ttcore.SYSTEM_DESC, system)
+        block = inner.body.block
+        for device in [other for other in block.ops if isinstance(other, ttcore.DeviceOp)]:
+            block.erase_op(device)
+        device = ttcore.DeviceOp.describing(system, mesh_shape)
+        if block.first_op is None:
+            block.add_op(device)
+        else:
+            block.insert_op_before(device, block.first_op)
+
+
+@dataclass(frozen=True)
+class PopulateArgumentTypes(ModulePass):
+    """Marks arguments as inputs, parameters or constants, as `argument-types` says."""
+
+    name = "tt-populate-argument-types"
+    options: Options = DEFAULTS
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        by_name = {function.sym_name.data: function for function in functions(op)}
+        for name, roles in self.options.argument_types.items():
+            if name not in by_name:
+                message = f"option 'argument-types': there is no function '{name}'"
+                raise InputError(message + suggestion(name, by_name))
+            function = by_name[name]
+            entries = ttcore.argument_attributes(function)
+            if len(roles) != len(entries):
+                message = f"has {len(entries)} arguments, but argument-types gives {len(roles)}"
+                raise op_error(function, message)
+            pairs = zip(entries, roles, strict=True)
+            marked = [{**entry, **ttcore.role_attribute(role)} for entry, role in pairs]
+            ttcore.set_argument_attributes(function, marked)
+
+
+def _mesh_text(shape: tuple[int, ...]) -> str:
+    return "x".join(map(str, shape))
+
+
+def _mesh_shape(module: ModuleOp, options: Options) -> tuple[int, int]:
+    declared = ttcore.mesh_shape_of(module)
+    if len(declared) != 2 or 0 in declared:
+        raise op_error(module, f"has a {_mesh_text(declared)} mesh, but needs rows and columns")
+    if options.mesh_shape not in (None, declared) and declared != (1, 1):
+        given = _mesh_text(options.mesh_shape or ())
+        raise op_error(module, f"has a {_mesh_text(declared)} mesh, but mesh-shape is {given}")
+    return options.mesh_shape or (declared[0], declared[1])
+
+
+def _system(module: ModuleOp, options: Options, chips: int) -> System:
+    if options.system and options.system_desc_path:
+        raise InputError("give only one of the options 'system' and 'system-desc-path'")
+    if named := options.system or options.system_desc_path:
+        return load_system(named)
+    if options.mock_system_desc_arch is None and (own := ttcore.find_system(module)):
+        return own
+    arch = options.mock_system_desc_arch or Arch.WORMHOLE
+    system = preset(_ONE_CHIP[arch])
+    for name in PRESET_NAMES:
+        if len(system.chips) < chips and preset(name).chips[0].arch is arch:
+            system = preset(name)
+    return system
+
+
+def _wrap(module: ModuleOp) -> ModuleOp:
+    """The device's module, made if there is none."""
+    inner = ttcore.device_module(module)
+    if inner is module:
+        inner = ModuleOp([], attributes=module.attributes, sym_name=module.sym_name)
+        inner.location = module.location
+        for op in list(module.ops):
+            op.detach()
+            inner.body.block.add_op(op)
+        module.body.block.add_op(ttcore.DeviceModuleOp.around(inner))
+    return inner

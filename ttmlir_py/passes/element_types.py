@@ -1,0 +1,147 @@
+"""Gives every tensor an element type that the device has."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from xdsl.context import Context
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects.func import FuncOp
+from xdsl.ir import Attribute, Operation, SSAValue
+from xdsl.passes import ModulePass
+
+from ttmlir_py.dialects import ttcore, ttir
+from ttmlir_py.dialects.attributes.dense import pack, unpack
+from ttmlir_py.dialects.builder import Builder
+from ttmlir_py.dialects.diagnostics import op_error
+from ttmlir_py.dialects.op import TensorOp
+from ttmlir_py.dialects.types import dtype_of, is_tensor, retype, spec_of
+from ttmlir_py.hardware.formats import DataType
+from ttmlir_py.hardware.params import Dense
+from ttmlir_py.passes.options import DEFAULTS, Options
+from ttmlir_py.passes.rewriting import functions, replace
+
+_ON_DEVICE = {
+    DataType.BOOL: DataType.BF16,
+    DataType.I8: DataType.I32,
+    DataType.I16: DataType.I32,
+    DataType.I64: DataType.I32,
+    DataType.U64: DataType.U32,
+}
+_FLOATS = (DataType.F16, DataType.F32, DataType.F64)
+
+
+@dataclass(frozen=True)
+class NormalizeElementTypes(ModulePass):
+    """Retypes tensors and constants; arguments and results remember their declared types.
+
+    It follows `ttir-expand-narrow-types`, which spells out what a narrow type implied.
+    """
+
+    name = "ttir-element-type-normalization"
+    options: Options = DEFAULTS
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        table = _ON_DEVICE | dict.fromkeys(_FLOATS, self.options.float_dtype)
+        for function in functions(op):
+            _normalize(function, table)
+
+
+def _normalize(function: FuncOp, table: Mapping[DataType, DataType]) -> None:
+    returned = function.get_return_op()
+    assert returned is not None
+    arguments = _with_declared(ttcore.argument_attributes(function), function.args, table)
+    results = _with_declared(ttcore.result_attributes(function), returned.operands, table)
+    ttcore.set_argument_attributes(function, arguments)
+    ttcore.set_result_attributes(function, results)
+    for op in list(function.body.ops):
+        _convert_values(op, table)
+    for value in [*function.args, *(result for op in function.body.ops for result in op.results)]:
+        if is_tensor(value) and (spec := spec_of(value)).memory is None:
+            retype(value, spec.with_dtype(table.get(spec.dtype, spec.dtype)))
+    function.update_function_type()
+
+
+def _changes(value: SSAValue, table: Mapping[DataType, DataType]) -> bool:
+    if not is_tensor(value):
+        return False
+    spec = spec_of(value)
+    return spec.memory is None and table.get(spec.dtype, spec.dtype) is not spec.dtype
+
+
+def _with_declared(
+    entries: Sequence[Mapping[str, Attribute]],
+    values: Sequence[SSAValue],
+    table: Mapping[DataType, DataType],
+) -> list[dict[str, Attribute]]:
+    marked = [dict(entry) for entry in entries]
+    for entry, value in zip(marked, values, strict=True):
+        if _changes(value, table) and ttcore.DECLARED_TYPE not in entry:
+            ttcore.set_discardable(entry, ttcore.DECLARED_TYPE, dtype_of(value))
+    return marked
+
+
+def _convert_values(op: Operation, table: Mapping[DataType, DataType]) -> None:
+    """Rebuilds an op that holds elements of a type that changes."""
+    if isinstance(op, ttir.BitcastConvertOp):
+        for value in (op.input, op.result):
+            if _changes(value, table):
+                dtype = dtype_of(value)
+                raise op_error(
+                    op, f"needs the bits of {dtype}, which is computed as {table[dtype]}"
+                )
+    if not isinstance(op, ttir.CreationOp) or not _changes(op.result, table):
+        return
+    source = dtype_of(op.result)
+    target = table[source]
+    changes: dict[str, Any] = {}
+    if isinstance(op, ttir.ConstantOp):
+        changes["value"] = _convert_dense(op, op.value, target)
+    elif isinstance(op, ttir.FullOp):
+        changes["fill_value"] = _convert_number(op, op.fill_value, source, target)
+    elif isinstance(op, ttir.RangeOp) and not target.is_float:
+        for number in (op.start, range(op.start, op.end, op.step)[-1]):
+            _convert_number(op, number, source, target)
+    if changes:
+        specs = [spec_of(op.result).with_dtype(target)]
+        params = op.params.updated(**changes)
+        replace(op, Builder(op).emit(type(op), (), params, specs, op.attributes).results)
+
+
+def _limits(dtype: DataType) -> tuple[int, int]:
+    lowest = -(1 << dtype.bits - 1) if dtype.startswith("si") else 0
+    return lowest, lowest + (1 << dtype.bits) - 1
+
+
+def _convert_number(op: TensorOp, number: float, source: DataType, target: DataType) -> float:
+    """The ends of a 64-bit range stand for "smallest" and "largest", so they stay the ends."""
+    if source is DataType.BOOL:
+        return float(bool(number))
+    if target.is_float:
+        return number
+    lowest, highest = _limits(target)
+    if lowest <= number <= highest:
+        return number
+    smallest, largest = _limits(source)
+    if number >= largest or number <= smallest + 1:
+        return highest if number > 0 else lowest
+    raise op_error(op, f"holds {number}, which does not fit: {source} is computed as {target}")
+
+
+def _convert_dense(op: TensorOp, dense: Dense, target: DataType) -> Dense:
+    source, spec = dense.spec.dtype, dense.spec.with_dtype(target)
+    if dense.is_splat:
+        (number,) = unpack(dense.data, source)
+        return Dense(spec, pack([_convert_number(op, number, source, target)], target))
+    import numpy as np
+
+    from ttmlir_py.numerics.arrays import numpy_dtype, to_array
+
+    array = to_array(dense)
+    if source.bits == 64 and not target.is_float:
+        lowest, highest = _limits(target)
+        for number in np.unique(array[(array < lowest) | (array > highest)]):
+            _convert_number(op, int(number), source, target)
+        array = array.clip(array.dtype.type(lowest), array.dtype.type(highest))
+    with np.errstate(over="ignore"):
+        return Dense(spec, array.astype(numpy_dtype(target)).tobytes())
