@@ -4,9 +4,10 @@ Nothing here was measured on silicon: docs/cost-model.md says where each figure 
 """
 
 from functools import lru_cache
+from itertools import chain, repeat
 from typing import NamedTuple
 
-from ttmlir_py.hardware.calls import Call, footprint
+from ttmlir_py.hardware.calls import Call, Rule, footprint, rule_for
 from ttmlir_py.hardware.formats import TILE, ceil_div
 from ttmlir_py.hardware.system import Arch, Chip
 from ttmlir_py.hardware.tensors import Space, TensorSpec
@@ -55,6 +56,20 @@ class Estimate(NamedTuple):
     """Bytes to and from L1 that is not the core's own."""
 
 
+class Traffic(NamedTuple):
+    reads: tuple[float, ...] = ()
+    """How many times each of the first operands is read; the others are read once."""
+    core_bytes: int = 0
+    """Bytes that reach the busiest core, by multicast too."""
+
+
+class RereadingRule(Rule):
+    """The rule of an op that works in blocks, and so moves more than its operands once."""
+
+    def traffic(self, call: Call, chip: Chip) -> Traffic:
+        raise NotImplementedError
+
+
 class Work(NamedTuple):
     """What a call asks of the chip."""
 
@@ -66,6 +81,7 @@ class Work(NamedTuple):
     """Tiles through the vector unit or the data movers, for an op that is not a product."""
     dram_bytes: int = 0
     noc_bytes: int = 0
+    core_bytes: int = 0
 
 
 def time_of(work: Work, chip: Chip, fit: Fit = FIT) -> Estimate:
@@ -74,10 +90,11 @@ def time_of(work: Work, chip: Chip, fit: Fit = FIT) -> Estimate:
     cycles = work.tile_products * product_cycles + work.tiles * _CYCLES_PER_TILE
     core_hertz = work.cores * speeds.clock_hertz
     dram_rate = chip.num_dram_channels * speeds.dram_bank_bytes_per_second * fit.dram_efficiency
+    core_bytes = max(work.core_bytes, (work.dram_bytes + work.noc_bytes) / work.cores)
     phases = {
         "compute": cycles / core_hertz,
         "dram": work.dram_bytes / dram_rate,
-        "noc": (work.dram_bytes + work.noc_bytes) / (core_hertz * speeds.noc_link_bytes_per_cycle),
+        "noc": core_bytes / (speeds.clock_hertz * speeds.noc_link_bytes_per_cycle),
     }
     longest = max(phases.values())
     busy = longest + fit.exposed * (sum(phases.values()) - longest)
@@ -91,41 +108,42 @@ def estimate(call: Call, chip: Chip) -> Estimate:
     """Raises `Refused` for a call that the vendor's library rejects."""
     tensors = call.tensors
     if any(spec.space is Space.HOST for spec in tensors):
-        moved = sum(spec.nbytes for spec in tensors)
-        seconds = _HOST_CALL_SECONDS + moved / _HOST_BYTES_PER_SECOND
-        return Estimate(seconds, "host", _bytes_in(Space.DRAM, tensors))
+        seconds = _HOST_CALL_SECONDS + sum(spec.nbytes for spec in tensors) / _HOST_BYTES_PER_SECOND
+        return Estimate(seconds, "host", sum(s.nbytes for s in tensors if s.space is Space.DRAM))
     needs = footprint(call, chip)
     if needs.is_view or not needs.programs:
         return Estimate(0.0, "free")
-    if not call.outputs:
+    return time_of(work_of(call, chip), chip)
+
+
+def work_of(call: Call, chip: Chip) -> Work:
+    needs, rule, tensors = footprint(call, chip), rule_for(call.op), call.tensors
+    traffic = rule.traffic(call, chip) if isinstance(rule, RereadingRule) else Traffic()
+    if not call.outputs and len(tensors) > 1:
         # An in-place op touches no more of its first operand than it is given to write.
-        tensors = [*tensors[1:], *(spec.with_memory(tensors[0].memory) for spec in tensors[1:2])]
-    largest = max((spec.volume for spec in tensors), default=0)
-    config = call.params.get("compute_config") or {}
-    work = Work(
+        tensors[0] = tensors[1].with_memory(tensors[0].memory)
+    moved: dict[Space | None, int] = {Space.DRAM: 2 * needs.dram_scratch, Space.L1: 0}
+    for spec, reads in zip(tensors, chain(traffic.reads, repeat(1)), strict=False):
+        if not _is_local(spec, tensors[-1]):
+            moved[spec.space] += int(spec.nbytes * reads)
+    largest = max(
+        spec.pages if spec.is_tiled else ceil_div(spec.volume, TILE**2) for spec in tensors
+    )
+    return Work(
         cores=needs.cores or chip.cores,
         programs=needs.programs,
         tile_products=needs.tile_products,
-        fidelity=config.get("math_fidelity") or "hifi2",
-        tiles=0 if needs.tile_products else ceil_div(largest, TILE * TILE) * needs.programs,
-        dram_bytes=_bytes_in(Space.DRAM, tensors) + 2 * needs.dram_scratch,
-        noc_bytes=_remote_l1_bytes(tensors),
+        fidelity=(call.params.get("compute_config") or {}).get("math_fidelity") or "hifi2",
+        tiles=0 if needs.tile_products else largest * needs.programs,
+        dram_bytes=moved[Space.DRAM],
+        noc_bytes=moved[Space.L1],
+        core_bytes=traffic.core_bytes,
     )
-    return time_of(work, chip)
 
 
-def _bytes_in(space: Space, tensors: list[TensorSpec]) -> int:
-    return sum(spec.nbytes for spec in tensors if spec.space is space)
-
-
-def _remote_l1_bytes(tensors: list[TensorSpec]) -> int:
-    """Tensors that are sharded alike are worked on in place; all others cross the NoC."""
-    local = tensors[-1].sharding if tensors else None
-
-    def is_local(spec: TensorSpec) -> bool:
-        own = spec.sharding
-        if own is None or local is None:
-            return own is not None
-        return (own.scheme, own.cores) == (local.scheme, local.cores)
-
-    return _bytes_in(Space.L1, [spec for spec in tensors if not is_local(spec)])
+def _is_local(spec: TensorSpec, result: TensorSpec) -> bool:
+    """A shard is worked on where it lies, unless the result is sharded in another way."""
+    own, other = spec.sharding, result.sharding
+    if own is None or spec.space is not Space.L1:
+        return False
+    return other is None or (own.scheme, own.cores) == (other.scheme, other.cores)

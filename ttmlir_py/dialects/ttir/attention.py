@@ -125,7 +125,7 @@ class DecodeAttention(Attention):
         mask, positions, sink = self.inputs[-3:]
         self.check_mask(mask, (users, 1, query[2], blocks * key[2]))
         if positions is not None:
-            require_size(*index_shape(positions, 1, "positions"), users, "the number of positions")
+            require_size(index_shape(positions, 1, "cur_pos_tensor")[0], users, "position count")
         if sink is not None:
             heads = shape_of_rank(sink, 2, "attention sink")[0]
             require(heads >= query[2], f"needs a sink for {query[2]} heads, but has {heads}")
@@ -190,24 +190,22 @@ class PagedFlashMultiLatentAttentionDecodeOp(DecodeAttention):
         return [(*self.checked_decode(None, self.page_table)[:3], self.head_dim_v)]
 
 
-class ChunkedAttention(Attention):
+class ChunkedScaledDotProductAttentionOp(Attention):
+    """Causal attention of the queries from `chunk_start_idx` on, over a paged cache."""
+
+    name = "ttir.chunked_scaled_dot_product_attention"
     value = operand()
     page_table = operand()
     chunk_start_idx = operand()
+    output = operand()
 
     def result_shapes(self) -> Sequence[Shape]:
         query = self.checked_query(1, self.value)
         users, _ = page_table_shape(self.page_table, self.key)
         require_size(users, query[0], "the page table's user count")
-        require_size(*index_shape(self.chunk_start_idx, 1, "chunk start"), 1, "the start's length")
+        (starts,) = index_shape(self.chunk_start_idx, 1, "chunk start")
+        require_size(starts, 1, "the number of chunk starts")
         return [query]
-
-
-class ChunkedScaledDotProductAttentionOp(ChunkedAttention):
-    """Causal attention of the queries from `chunk_start_idx` on, over a paged cache."""
-
-    name = "ttir.chunked_scaled_dot_product_attention"
-    output = operand()
 
 
 class ConcatenateHeadsOp(TensorOp):
