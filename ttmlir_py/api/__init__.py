@@ -1,0 +1,1 @@
+"""The Python API, which `ttmlir_py` exports and the commands call."""

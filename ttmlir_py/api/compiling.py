@@ -1,0 +1,86 @@
+"""From a model to a program: a front end, the backend pipeline, and translation."""
+
+import os
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+from xdsl.dialects.builtin import ModuleOp
+
+from ttmlir_py.api.devices import Backend, attached_system, check_backend
+from ttmlir_py.api.program import Program
+from ttmlir_py.dialects import ttcore
+from ttmlir_py.dialects.parser import parse_module, read_text
+from ttmlir_py.errors import InputError
+from ttmlir_py.passes.options import DEFAULTS, Options
+from ttmlir_py.passes.pipelines import backend_passes
+from ttmlir_py.passes.registry import run_passes
+from ttmlir_py.passes.translate import translate
+from ttmlir_py.runtime.device import Device
+
+Source = Callable[[], ModuleOp]
+"""Gives a fresh module each time, since passes change the one that they are given."""
+
+
+def compile(
+    model: Any,
+    examples: Sequence[Any] | None = None,
+    *,
+    backend: Backend = "model",
+    device: Device | None = None,
+    **options: Any,
+) -> Program:
+    """Compiles a model into a program that is planned to fit its system.
+
+    Args:
+        model: MLIR text, or the path of a file of it. TTNN that is already planned is taken as is.
+        examples: arguments that give a framework's model its shapes and types.
+        backend: `model` needs no card; `ttnn` is the vendor's stack, on a card, simulator or mock.
+        device: another program's `device`, to share it and its weights.
+        options: the pipeline's, with underscores: `system="n300"`, `optimization_level=1`. With no
+            system named, it is that of `device`, or on the `ttnn` backend the attached one.
+    """
+    chosen = Options.of(**options)
+    return build(import_model(model, examples), chosen, check_backend(backend), device)
+
+
+def import_model(model: Any, examples: Sequence[Any] | None = None) -> Source:
+    """Chooses the front end for `model`."""
+    if isinstance(model, str | os.PathLike):
+        if examples is not None:
+            raise InputError("MLIR states its own shapes and types, so it takes no examples")
+        return _import_text(model)
+    raise InputError(f"a model must be MLIR text or a path, not {type(model).__name__}")
+
+
+def _import_text(model: str | os.PathLike[str]) -> Source:
+    if isinstance(model, str) and ("{" in model or "\n" in model) and not os.path.isfile(model):
+        return partial(parse_module, model)
+    return partial(parse_module, read_text(model), os.fspath(model))
+
+
+def build(
+    source: Source,
+    options: Options,
+    backend: Backend = "model",
+    device: Device | None = None,
+    eth_dispatch: bool = True,
+) -> Program:
+    module = source()
+    if ttcore.is_planned(module):
+        if options != DEFAULTS._replace(system=options.system):
+            raise InputError("the program is already TTNN, so the pipeline's options cannot apply")
+        program = Program(translate(module), backend, device)
+        is_modelled = options.system and backend == "model" and device is None
+        return program.open(options.system) if is_modelled else program
+    if not names_a_system(options):
+        if device is not None:
+            options = options._replace(system=device.system)
+        elif backend == "ttnn":
+            options = options._replace(system=attached_system(eth_dispatch))
+    run_passes(module, backend_passes(options))
+    return Program(translate(module), backend, device, source)
+
+
+def names_a_system(options: Options) -> bool:
+    return bool(options.system or options.system_desc_path or options.mock_system_desc_arch)

@@ -1,0 +1,28 @@
+"""Torch tensors as arrays and back, with no copy, and no import unless the caller has torch."""
+
+import sys
+from typing import Any
+
+import numpy as np
+
+from ttmlir_py.numerics.dtypes import BFLOAT16, Array
+
+
+def is_torch(value: object) -> bool:
+    torch = sys.modules.get("torch")
+    return torch is not None and isinstance(value, torch.Tensor)
+
+
+def from_torch(tensor: Any) -> Array:
+    torch = sys.modules["torch"]
+    if tensor.dtype == torch.bfloat16:
+        return tensor.detach().view(torch.int16).numpy(force=True).view(BFLOAT16)
+    return tensor.numpy(force=True)
+
+
+def to_torch(array: Array) -> Any:
+    torch = sys.modules["torch"]
+    array = np.require(array, requirements="W")
+    if array.dtype == BFLOAT16:
+        return torch.from_numpy(array.view(np.int16)).view(torch.bfloat16)
+    return torch.from_numpy(array)

@@ -1,0 +1,1 @@
+"""One module for each subcommand, which defines a command of its own name."""

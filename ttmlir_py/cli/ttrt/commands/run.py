@@ -1,0 +1,196 @@
+from pathlib import Path
+from time import perf_counter_ns
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ttmlir_py.api.program import Program, load
+from ttmlir_py.api.tensor_files import read_arguments, write_arrays
+from ttmlir_py.cli.ttrt import judging, summary
+from ttmlir_py.cli.ttrt.flags import RunFlags, run_flags
+from ttmlir_py.cli.ttrt.session import Session, files_in, subcommand
+from ttmlir_py.errors import InputError, MismatchError
+from ttmlir_py.numerics.arrays import freeze
+from ttmlir_py.numerics.dtypes import Array, numpy_dtype
+from ttmlir_py.schemas.records import Function
+
+if TYPE_CHECKING:
+    from ttmlir_py.passes.reference import Reference
+
+_PATTERNS = {"zeros": np.zeros, "ones": np.ones, "arange": np.arange}
+
+
+@subcommand
+@run_flags
+def run(session: Session, **given: Any) -> None:
+    """Run a binary, or compile a .mlir file and run that. A folder means each .ttnn in it.
+
+    The exit code is 0 if all is well, 42 if results miss their reference, and otherwise 1.
+    """
+    flags = RunFlags(**given)
+    flags.check()
+    files = files_in(flags.path, ".ttnn")
+    if len(files) > 1 and flags.outputs is not None:
+        raise InputError(f"--outputs takes one binary, and this has {len(files)}", flags.path)
+    for file in files:
+        with (
+            session.case(file, program_index=flags.program_index) as result,
+            _program(file, flags) as program,
+        ):
+            result["program_results"] = _Run(session, flags, file, program).all_functions()
+
+
+def _program(file: Path, flags: RunFlags) -> Program:
+    if file.suffix != ".mlir":
+        if flags.options is not None:
+            raise InputError("--options is for a .mlir file; this one is already compiled")
+        return load(file, backend=flags.backend)
+    from ttmlir_py.api.compiling import build, import_model, names_a_system
+    from ttmlir_py.passes.options import Options
+
+    options = Options.parse(flags.options or "")
+    if flags.system is not None and not names_a_system(options):
+        options = options._replace(system=flags.system)
+    eth_dispatch = not flags.disable_eth_dispatch
+    return build(import_model(file), options, flags.backend, eth_dispatch=eth_dispatch)
+
+
+class _Run:
+    """One program's functions, run and reported."""
+
+    def __init__(self, session: Session, flags: RunFlags, file: Path, program: Program) -> None:
+        self.session = session
+        self.flags = flags
+        self.file = file
+        self.program = program
+
+    def all_functions(self) -> dict[str, Any]:
+        """Returns the times, as upstream's `program_results`."""
+        flags, program = self.flags, self.program
+        functions = self._chosen_functions()
+        references = self._references(functions)
+        self._open()
+        times, results, misses = {}, {}, []
+        for index, function in functions.items():
+            reference = references.get(index)
+            # Nothing changes a frozen array, so the runtime need neither copy nor hash it.
+            inputs = [a if a is None else freeze(a) for a in self._inputs(function, reference)]
+            outputs, durations = self._timed(function, inputs)
+            self._report(function, inputs, outputs, durations)
+            times[f"program_index_{index}"] = {
+                f"loop_{n}": {"total_duration_ns": each} for n, each in enumerate(durations)
+            }
+            if flags.outputs is not None:
+                prefix = "arr" if len(functions) == 1 else function.name
+                results |= {f"{prefix}_{n}": output for n, output in enumerate(outputs)}
+            artifacts = (self.file.name, "run", f"program_{index}")
+            if self.session.save_artifacts and not flags.dry_run:
+                write_arrays(self.session.folder(*artifacts) / "inputs.npz", inputs)
+                write_arrays(self.session.folder(*artifacts) / "device_outputs.npz", outputs)
+            judging.check_plain_requirements(flags, program, inputs, outputs)
+            if reference is not None:
+                try:
+                    judging.compare_with_reference(
+                        self.session, flags, program, reference, inputs, outputs, artifacts
+                    )
+                except MismatchError as miss:
+                    misses.append(miss.message)
+        if flags.outputs is not None:
+            write_arrays(flags.outputs, results)
+        if misses:
+            raise MismatchError("\n".join(misses))
+        verdict = "PASS" if program.device.has_values else "PASS (dispatch only, no values)"
+        self.session.say(f"{verdict}: {self.file}")
+        return times
+
+    def _chosen_functions(self) -> dict[int, Function]:
+        self.program.function()  # There must be one.
+        functions, choice = (
+            dict(enumerate(self.program.functions.values())),
+            self.flags.program_index,
+        )
+        chosen = {n: each for n, each in functions.items() if choice in ("all", str(n), each.name)}
+        if not chosen:
+            listed = ", ".join(f"{n} ({each.name})" for n, each in functions.items())
+            raise InputError(f"there is no program '{choice}', only {listed}")
+        return chosen
+
+    def _references(self, functions: dict[int, Function]) -> "dict[int, Reference]":
+        if not self.flags.compares:
+            return {}
+        from ttmlir_py.api.compiling import import_model
+        from ttmlir_py.passes.reference import Reference
+
+        if self.flags.reference is not None:
+            module = import_model(Path(self.flags.reference))()
+        elif self.program.has_ttir:
+            module = self.program.ttir_module()
+        else:
+            raise InputError("a compiled program holds no reference; give its TTIR as --reference")
+        return {index: Reference(module, function.name) for index, function in functions.items()}
+
+    def _open(self) -> None:
+        flags = self.flags
+        only_compiled_for = flags.backend != "model" and self.file.suffix == ".mlir"
+        self.program.open(
+            None if only_compiled_for else flags.system,
+            dry_run=flags.dry_run,
+            op_timeout=flags.op_timeout,
+            eth_dispatch=not flags.disable_eth_dispatch,
+            check_fit=not flags.ignore_version,
+        )
+        if not flags.dry_run and not self.program.device.has_values:
+            self.session.warn(
+                "note: the vendor's mock computes nothing, so the values mean nothing"
+            )
+
+    def _inputs(self, function: Function, reference: "Reference | None") -> list[Any]:
+        flags = self.flags
+        if flags.inputs is not None:
+            return read_arguments(flags.inputs, function)
+        if flags.dry_run:
+            return [None] * len(function.inputs)
+        if flags.init in _PATTERNS:
+            return [
+                _PATTERNS[flags.init](port.spec.volume)
+                .astype(numpy_dtype(port.declared))
+                .reshape(port.spec.shape)
+                for port in function.inputs
+            ]
+        from ttmlir_py.runtime.inputs import inputs_for
+
+        if reference is not None:
+            return inputs_for(reference.function, flags.seed)
+        return inputs_for(function, flags.seed, self.program.binary.functions)
+
+    def _timed(self, function: Function, inputs: list[Any]) -> tuple[list[Array], list[int]]:
+        outputs, durations = [], []
+        for _ in range(self.flags.loops + self.flags.benchmark):
+            start = perf_counter_ns()
+            outputs = self.program.run(inputs, function.name)
+            durations.append(perf_counter_ns() - start)
+        return outputs, durations
+
+    def _report(
+        self, function: Function, inputs: list[Any], outputs: list[Array], durations: list[int]
+    ) -> None:
+        program, has_values = self.program, self.program.device.has_values
+        device = getattr(program.device, "kind", "model") + ", dry run" * self.flags.dry_run
+        lines = [
+            f"{self.file}: @{function.name} on {summary.system_name(program.system)} ({device})"
+        ]
+        for index, (port, output) in enumerate(zip(function.outputs, outputs, strict=True)):
+            values = f"  {summary.values_text(output)}" if has_values else ""
+            lines.append(f"  result {index:<3} {summary.port_text(port)}{values}")
+        lines += summary.usage_lines(program.usage(function.name))
+        first, *later = (
+            summary.time_text(each / 1e9) for each in [durations[0], *sorted(durations[1:])]
+        )
+        lines.append(
+            f"  time       {first}" + (f" at first, then {later[0]} at best" if later else "")
+        )
+        self.session.say("\n".join(lines))
+        if self.flags.print_input_output_tensors and not self.flags.dry_run:
+            for kind, arrays in (("argument", inputs), ("result", outputs)):
+                for index, array in enumerate(arrays):
+                    self.session.show(f"{kind} {index}:\n{array}")

@@ -1,0 +1,133 @@
+"""The flags of `ttrt run`, declared once as the fields of a record."""
+
+from collections.abc import Callable
+from typing import Annotated, Any, NamedTuple, get_type_hints
+
+import click
+
+from ttmlir_py.api.devices import Backend
+from ttmlir_py.cli.ttrt.session import backend_option, dispatch_option
+
+
+def _file(name: str, help: str, metavar: str = "FILE") -> Any:
+    return click.option(name, metavar=metavar, help=help)
+
+
+def _switch(name: str, help: str) -> Any:
+    return click.option(name, is_flag=True, help=help)
+
+
+def _number(name: str, help: str, default: float | None = None, above_zero: bool = False) -> Any:
+    kind = click.FloatRange(0, 1e9, min_open=above_zero)
+    return click.option(name, type=kind, metavar="X", default=default, help=help)
+
+
+def _count(name: str, help: str, default: int | None = None, least: int = 0) -> Any:
+    return click.option(name, type=click.IntRange(least), metavar="N", default=default, help=help)
+
+
+class RunFlags(NamedTuple):
+    path: Annotated[str, click.argument("path", metavar="BINARY|MLIR|DIR")]
+    inputs: Annotated[
+        str | None, _file("--inputs", "Arguments: an .npz in order, or .safetensors by name.")
+    ]
+    outputs: Annotated[str | None, _file("--outputs", "An .npz for the results, bf16 as float32.")]
+    options: Annotated[
+        str | None, _file("--options", "Pipeline options for a .mlir file.", '"KEY=VALUE ..."')
+    ]
+    system: Annotated[
+        str | None, _file("--system", "The system to model, and to compile for.", "NAME|FILE")
+    ]
+    backend: Annotated[Backend, backend_option]
+    dry_run: Annotated[bool, _switch("--dry-run", "Allocate and check, but compute nothing.")]
+    op_timeout: Annotated[
+        float | None,
+        _number("--op-timeout", "Seconds until an op counts as hung (ttnn).", above_zero=True),
+    ]
+    disable_eth_dispatch: Annotated[bool, dispatch_option]
+    ignore_version: Annotated[bool, _switch("--ignore-version", "Run without the fit check.")]
+
+    program_index: Annotated[
+        str,
+        click.option(
+            "--program-index",
+            "--function",
+            metavar="N|NAME",
+            default="all",
+            help="One public function. [default: all]",
+        ),
+    ]
+    loops: Annotated[int, _count("--loops", "Runs of each function.", default=1, least=1)]
+    benchmark: Annotated[bool, _switch("--benchmark", "Warm up with one more run.")]
+    init: Annotated[
+        str | None,
+        click.option(
+            "--init",
+            type=click.Choice(["randn", "arange", "zeros", "ones"]),
+            help="Generated arguments. [default: randn]",
+        ),
+    ]
+    seed: Annotated[int, _count("--seed", "Seed of the generated arguments.", default=0)]
+    print_input_output_tensors: Annotated[
+        bool, _switch("--print-input-output-tensors", "Print the arguments and the results.")
+    ]
+
+    reference: Annotated[str | None, _file("--reference", "TTIR to compare the results with.")]
+    enable_golden: Annotated[
+        bool, _switch("--enable-golden", "Compare with the .mlir file itself.")
+    ]
+    tolerance: Annotated[
+        float | None, _number("--tolerance", "Relative RMS error allowed. [default: by type]")
+    ]
+    reproducer: Annotated[
+        str | None, _file("--reproducer", "Write the first wrong op and its operands.", "DIR")
+    ]
+    dump_intermediates: Annotated[
+        str | None, _file("--dump-intermediates", "Write every op's result.", "DIR")
+    ]
+    pcc: Annotated[float | None, _number("--pcc", "Also require this correlation.")]
+    rtol_allclose: Annotated[
+        float | None, _number("--rtol-allclose", "Also compare each element: relative tolerance.")
+    ]
+    atol_allclose: Annotated[
+        float | None, _number("--atol-allclose", "Also compare each element: absolute tolerance.")
+    ]
+    golden_diff_topk: Annotated[
+        int, _count("--golden-diff-topk", "Show the worst elements of each result.", default=0)
+    ]
+    save_golden_tensors: Annotated[
+        bool, _switch("--save-golden-tensors", "Save the reference's results as artifacts.")
+    ]
+    identity: Annotated[bool, _switch("--identity", "Require results equal to the arguments.")]
+    rtol: Annotated[float, _number("--rtol", "Relative tolerance of --identity.", default=1e-5)]
+    atol: Annotated[float, _number("--atol", "Absolute tolerance of --identity.", default=1e-8)]
+    non_zero: Annotated[bool, _switch("--non-zero", "Require results that are not all zero.")]
+
+    @property
+    def compares(self) -> bool:
+        return self.enable_golden or self.reference is not None
+
+    def check(self) -> None:
+        """Refuses flags that contradict each other, or that would be silently ignored."""
+        for holds, others, reason in (
+            (self.dry_run, _NEED_VALUES, "needs values, which --dry-run does not compute"),
+            (not self.compares, _NEED_REFERENCE, "needs --reference or --enable-golden"),
+            (self.inputs is not None, ["init"], "cannot be given with --inputs"),
+        ):
+            for name in others:
+                if holds and (value := getattr(self, name)) is not None and value is not False:
+                    raise click.UsageError(f"--{name.replace('_', '-')} {reason}")
+
+
+_NEED_VALUES = ("outputs", "reference", "enable_golden", "identity", "non_zero")
+_NEED_REFERENCE = (
+    *("tolerance", "reproducer", "dump_intermediates", "save_golden_tensors"),
+    *("pcc", "rtol_allclose", "atol_allclose"),
+)
+
+
+def run_flags(function: Callable[..., None]) -> Callable[..., None]:
+    """Decorator that gives a command a parameter for each field of `RunFlags`."""
+    for hint in reversed(get_type_hints(RunFlags, include_extras=True).values()):
+        function = hint.__metadata__[0](function)
+    return function

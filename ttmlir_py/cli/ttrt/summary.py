@@ -1,0 +1,102 @@
+"""Systems, memory figures and tensors in a few readable lines."""
+
+from collections import Counter
+from typing import TYPE_CHECKING
+
+from ttmlir_py.hardware.presets import PRESET_NAMES, preset
+from ttmlir_py.hardware.system import Chip, System
+from ttmlir_py.hardware.topology import gateways, links
+
+if TYPE_CHECKING:
+    from ttmlir_py.numerics.dtypes import Array
+    from ttmlir_py.schemas.fit import Usage
+    from ttmlir_py.schemas.records import Port
+
+_MOST_HOST_OPS = 5
+
+
+def size_text(size: float) -> str:
+    for unit in ("B", "KiB", "MiB"):
+        if size < 1000:
+            return f"{size:.3g} {unit}"
+        size /= 1024
+    return f"{size:.3g} GiB"
+
+
+def time_text(seconds: float) -> str:
+    return f"{seconds * 1000:.3g} ms" if seconds < 0.999 else f"{seconds:.2f} s"
+
+
+def system_name(system: System) -> str:
+    """The preset's name if it is one."""
+    count = len(system.chips)
+    described = f"{f'{count} x ' if count > 1 else ''}{system.chip.arch} {system.chip.grid}"
+    return next((name for name in PRESET_NAMES if preset(name) == system), described)
+
+
+def system_lines(system: System) -> list[str]:
+    """The figures of each kind of chip, then how each chip is reached and linked."""
+    lines = [system_name(system)]
+    for chip in dict.fromkeys(system.chips):
+        numbers = [number for number, each in enumerate(system.chips) if each == chip]
+        lines += [f"  {_chips_text(numbers)}: {chip.arch}", *_chip_lines(chip)]
+    if len(system.chips) == 1:
+        return lines
+    lines.append(f"  {'chip':<6}{'host link':<17}Ethernet neighbours (channels)")
+    nearest = gateways(system)
+    for number, neighbours in links(system).items():
+        gateway = nearest.get(number)
+        route = {None: "none", number: "PCIe"}.get(gateway, f"through chip {gateway}")
+        cabled = ", ".join(f"{other} ({count})" for other, count in sorted(neighbours.items()))
+        lines.append(f"  {number:<6}{route:<17}{cabled or 'none'}")
+    return lines
+
+
+def _chips_text(numbers: list[int]) -> str:
+    if len(numbers) == 1:
+        return f"chip {numbers[0]}"
+    is_run = numbers[-1] - numbers[0] + 1 == len(numbers)
+    return f"chips {numbers[0]}-{numbers[-1]}" if is_run else f"chips {str(numbers)[1:-1]}"
+
+
+def _chip_lines(chip: Chip) -> list[str]:
+    banks = chip.num_dram_channels
+    return [
+        f"    grid  {chip.grid} (rows x columns), {chip.cores} cores",
+        f"    L1    {chip.usable_l1:,} B usable of {chip.l1_size:,} B on each core",
+        f"    DRAM  {banks} banks of {chip.dram_bank_bytes:,} B, "
+        f"{size_text(banks * chip.dram_bank_bytes)} in all",
+    ]
+
+
+def usage_lines(usage: "Usage") -> list[str]:
+    lines = [
+        f"  peak L1    {usage.peak_l1:,} B of {usage.l1_available:,} B on a core",
+        f"  peak DRAM  {size_text(usage.peak_dram)} of {size_text(usage.dram_available)}",
+        f"  ops        {usage.device_ops} on the device, {len(usage.host_ops)} on the host",
+    ]
+    places = {step.call.op: step.location for step in reversed(usage.host_ops)}
+    for op, count in Counter(step.call.op for step in usage.host_ops).most_common(_MOST_HOST_OPS):
+        others = f", and {count - 1} more" if count > 1 else ""
+        lines.append(f"  host op    {op} at {places[op] or 'an unknown place'}{others}")
+    return lines
+
+
+def port_text(port: "Port") -> str:
+    return str(port.spec.with_dtype(port.declared))
+
+
+def values_text(array: "Array") -> str:
+    import numpy as np
+
+    if array.size == 0:
+        return "empty"
+    if array.dtype.kind in "biu":
+        return f"min {int(array.min())}, max {int(array.max())}"
+    with np.errstate(all="ignore"):
+        values = array if array.dtype.itemsize >= 4 else array.astype(np.float32)
+        mean = values.mean(dtype=np.float64)
+        text = f"min {values.min():.4g}, max {values.max():.4g}, mean {mean:.4g}"
+    if not np.isfinite(mean) and (count := array.size - np.count_nonzero(np.isfinite(values))):
+        text += f", {count:,} not finite"
+    return text
