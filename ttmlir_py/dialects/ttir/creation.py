@@ -3,14 +3,11 @@
 from collections.abc import Mapping, Sequence
 from typing import Any, ClassVar
 
-from ttmlir_py.dialects import codecs
-from ttmlir_py.dialects.codecs import F32, I32, I32_ARRAY, I32_LIST, I64, NUMBER, SI64, UI32
+from ttmlir_py.dialects.codecs import DENSE, F32, I32, I32_ARRAY, I32_LIST, I64, NUMBER, SI64, UI32
 from ttmlir_py.dialects.op import Axis, TensorOp, checked_dim, operand, param, require
 from ttmlir_py.dialects.types import shape_of
 from ttmlir_py.hardware.formats import DataType
 from ttmlir_py.hardware.tensors import Shape
-
-DENSE = getattr(codecs, "DENSE", None)
 
 
 class CreationOp(TensorOp):

@@ -89,12 +89,21 @@ def _normal_distribution(x: Array) -> Array:
     return ndtr(x)
 
 
+@kernel("gelu_tanh")
+def gelu_tanh(x: Array) -> Array:
+    return x * (1 + _gelu_tangent(as_real(x))) / 2
+
+
+def _gelu_tangent(x: Array) -> Array:
+    return np.tanh(_GELU_TANH_SCALE * x * (1 + _GELU_CUBIC * x * x))
+
+
 @kernel("gelu_bw")
 def gelu_backward(gradient: Array, x: Array, *, approximate: str) -> Array:
     x = as_real(x)
     if approximate == "none":
         return gradient * (_normal_distribution(x) + x * np.exp(-x * x / 2) / sqrt(2 * pi))
-    inner = np.tanh(_GELU_TANH_SCALE * x * (1 + _GELU_CUBIC * x * x))
+    inner = _gelu_tangent(x)
     slope = _GELU_TANH_SCALE * (1 + 3 * _GELU_CUBIC * x * x)
     return gradient * (1 + inner + x * (1 - inner * inner) * slope) / 2
 

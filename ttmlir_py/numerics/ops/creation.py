@@ -1,6 +1,5 @@
 """What creating ops compute. A splat is one element, broadcast."""
 
-
 import numpy as np
 
 from ttmlir_py.hardware.params import Dense

@@ -44,6 +44,11 @@ def mean(x: Array, *, dim_arg: Dims, keep_dim: bool) -> Array:
     return np.mean(x, _axes(x, dim_arg), keepdims=keep_dim)
 
 
+@kernel("var")
+def var(x: Array, *, dim_arg: Dims, keep_dim: bool, correction: bool) -> Array:
+    return np.var(x, _axes(x, dim_arg), ddof=int(correction), keepdims=keep_dim)
+
+
 @kernel("argmax")
 def argmax(x: Array, *, dim_arg: Dims = None, dim: Dims = None, results: Results) -> Array:
     axes = _axes(x, dim_arg if dim is None else dim)

@@ -84,6 +84,8 @@ class LogicalOp(BinaryOp):
 
 
 class ShiftOp(BinaryOp):
+    """Shifts by the type's width or more leave only the filling."""
+
     def check(self) -> None:
         for role, value in (("lhs", self.lhs), ("rhs", self.rhs), ("result", self.result)):
             dtype = dtype_of(value)

@@ -255,6 +255,12 @@ class GeluOp(RealUnaryOp):
     name = "ttir.gelu"
 
 
+class GeluTanhOp(RealUnaryOp):
+    """`x * (1 + tanh(sqrt(2 / pi) * (x + 0.044715 * x ** 3))) / 2`. Upstream has no such op."""
+
+    name = "ttir.gelu_tanh"
+
+
 class MishOp(RealUnaryOp):
     """`x * tanh(log(1 + exp(x)))`."""
 
