@@ -1,0 +1,187 @@
+"""Runs a function's steps: exactly, or beside runs that show how far a correct device may stray."""
+
+from collections.abc import Callable, Sequence
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike
+from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects.func import FuncOp
+
+from ttmlir_py.dialects import ttcore, ttir
+from ttmlir_py.dialects.diagnostics import op_error
+from ttmlir_py.errors import Error, InputError
+from ttmlir_py.hardware.formats import DataType
+from ttmlir_py.numerics.arrays import as_argument
+from ttmlir_py.numerics.comparison import Expectation, finite_rms
+from ttmlir_py.numerics.dtypes import Array
+from ttmlir_py.numerics.kernels import only_moves
+from ttmlir_py.numerics.rounding import round_to
+from ttmlir_py.passes.reference import near_ties
+from ttmlir_py.passes.reference.steps import Flattener, Step
+from ttmlir_py.spelling import suggestion
+
+Value = TypeVar("Value")
+
+_PRODUCTS = (ttir.DotGeneralOp, ttir.MatrixProduct, ttir.ConvolutionOp, ttir.Attention)
+
+
+class Precision(NamedTuple):
+    """What a program was compiled to lose, beyond rounding to its own types."""
+
+    product_error: float = 0.0
+    """Relative RMS error of each matrix product or convolution: its fidelity and weight format."""
+    widest_float: DataType = DataType.F32
+
+    def stored(self, dtype: DataType) -> DataType:
+        is_wider = dtype.is_float and dtype.bits > self.widest_float.bits
+        return self.widest_float if is_wider else dtype
+
+
+def _functions(module: ModuleOp) -> dict[str, FuncOp]:
+    ops = ttcore.device_module(module).ops
+    return {op.sym_name.data: op for op in ops if isinstance(op, FuncOp) and op.body.blocks}
+
+
+class Reference:
+    """One function of a TTIR module. It keeps nothing of the module, which may then be compiled."""
+
+    def __init__(self, module: ModuleOp, name: str) -> None:
+        functions = _functions(module)
+        if name not in functions:
+            raise InputError(f"the reference has no function '{name}'{suggestion(name, functions)}")
+        if len(functions[name].body.blocks) > 1:
+            raise op_error(functions[name], "has several blocks, so it cannot be a reference")
+        flattener = Flattener(functions)
+        self.function = flattener.flatten(functions[name])
+        self.steps = flattener.steps
+
+    def arguments(self, inputs: Sequence[ArrayLike]) -> list[Array]:
+        ports = self.function.inputs
+        if len(inputs) != len(ports):
+            raise InputError(
+                f"the reference's @{self.function.name} takes {len(ports)} argument(s), "
+                f"but {len(inputs)} were given"
+            )
+        return [
+            as_argument(value, port.spec, f"argument {index} of the reference")
+            for index, (value, port) in enumerate(zip(inputs, ports, strict=True))
+        ]
+
+    def walk(
+        self,
+        arguments: Sequence[Value],
+        visit: Callable[[Step, list[Value | None]], Sequence[Value]],
+    ) -> list[Value]:
+        """Passes values of any kind through the steps, and drops each after its last use."""
+        function = self.function
+        values = {
+            port.tensor: value for port, value in zip(function.inputs, arguments, strict=True)
+        }
+        last_use = {
+            tensor: step
+            for step in self.steps
+            for tensor in (*step.instruction.operands, *step.instruction.results)
+        }
+        for port in function.outputs:
+            last_use.pop(port.tensor, None)
+        for step in self.steps:
+            _, operands, results, location = step.instruction
+            try:
+                made = visit(step, [None if each is None else values[each] for each in operands])
+            except Error as error:
+                message = f"in the reference, '{step.op_class.name}': {error.message}"
+                raise type(error)(message, location) from None
+            values.update(zip(results, made, strict=True))
+            for tensor in (*operands, *results):
+                if tensor is not None and last_use.get(tensor) is step:
+                    values.pop(tensor, None)
+        return [values[port.tensor] for port in function.outputs]
+
+    def evaluate(self, inputs: Sequence[ArrayLike]) -> list[Array]:
+        """The results, with floats left at the precision in which they were computed."""
+        return self.walk(self.arguments(inputs), Step.compute)
+
+    def expect(self, inputs: Sequence[ArrayLike], precision: Precision) -> list[Expectation]:
+        """The results, each with the measure of how far a correct device may stray from it."""
+        return self.walk(
+            self.expected_arguments(inputs, precision),
+            lambda step, operands: expect_step(step, operands, precision),
+        )
+
+    def expected_arguments(
+        self, inputs: Sequence[ArrayLike], precision: Precision
+    ) -> list[Expectation]:
+        dtypes = [port.declared for port in self.function.inputs]
+        return [
+            Expectation(array, array if stored is dtype else round_to(array, stored))
+            for array, dtype, stored in zip(
+                self.arguments(inputs), dtypes, map(precision.stored, dtypes), strict=True
+            )
+        ]
+
+
+def references(module: ModuleOp) -> dict[str, Reference]:
+    """One for each public function."""
+    return {
+        name: Reference(module, name)
+        for name, function in _functions(module).items()
+        if function.sym_visibility is None or function.sym_visibility.data == "public"
+    }
+
+
+def expect_step(
+    step: Step, operands: Sequence[Expectation | None], precision: Precision
+) -> list[Expectation]:
+    computed: dict[tuple[int, ...], tuple[Array, ...]] = {}
+
+    def run(arrays: Sequence[Array | None]) -> tuple[Array, ...]:
+        """Runs mostly share their operands, and then their results too."""
+        key = tuple(map(id, arrays))
+        if key not in computed:
+            computed[key] = step.compute(arrays)
+        return computed[key]
+
+    exact = run([each and each.exact for each in operands])
+    rounded = _as_on_device(step, run([each and each.rounded for each in operands]), precision)
+    present = [each for each in operands if each is not None]
+    slacks = None
+    if near_ties.decides(step):
+        slacks = [
+            near_ties.slack(each.exact, each.rounded, precision.stored(spec.dtype))
+            for each, spec in zip(present, step.instruction.call.tensors, strict=False)
+            if each.rounded is not None
+        ]
+    sides = []
+    for side in range(2):
+        arrays = [
+            each and (each.extremes[side] if each.extremes else each.exact) for each in operands
+        ]
+        given = [array for array in arrays if array is not None]
+        decided = slacks and near_ties.extreme(step, given, slacks, greatest=bool(side))
+        sides.append(decided or run(arrays))
+    draws = [each.samples for each in present if each.samples]
+    samples = step.specs[0].volume if step.op_class.IS_RANDOM else min(draws, default=0)
+    return [
+        Expectation(value, device, None if _same(value, low, high) else (low, high), samples)
+        for value, device, low, high in zip(exact, rounded, *sides, strict=True)
+    ]
+
+
+def _same(value: Array, *others: Array) -> bool:
+    return all(other is value or np.array_equal(other, value) for other in others)
+
+
+def _as_on_device(step: Step, results: Sequence[Array], precision: Precision) -> list[Array]:
+    if only_moves(step.instruction.call.op):
+        return list(results)
+    if issubclass(step.op_class, _PRODUCTS) and step.specs[0].dtype.is_float:
+        [result] = results
+        noise = np.random.default_rng(step.instruction.results).standard_normal(
+            result.shape, np.float32
+        )
+        results = [result + noise * np.float32(precision.product_error * finite_rms(result))]
+    return [
+        round_to(array, precision.stored(spec.dtype)) if spec.dtype.is_float else array
+        for array, spec in zip(results, step.specs, strict=True)
+    ]
