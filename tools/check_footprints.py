@@ -3,7 +3,7 @@
 import json
 import sys
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from enum import StrEnum
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -40,15 +40,19 @@ class Score(NamedTuple):
 
 
 def predict(record: Record) -> int | str:
-    if record.op not in CONVERTERS.entries:
-        return f"no rule covers {record.op}"
     try:
-        calls = CONVERTERS.entries[record.op](record)
-        return max(
-            _launch(call, record) for call in ([calls] if isinstance(calls, Call) else calls)
-        )
+        calls = _calls_of(record)
+        return max(_launch(call, record) for call in calls)
     except (Refused, OutOfMemory) as failure:
         return str(failure)
+
+
+def _calls_of(record: Record) -> Sequence[Call]:
+    try:
+        calls = CONVERTERS.entries[record.op](record)
+    except (KeyError, TypeError) as error:
+        raise Refused(f"no rule covers this op or these settings: {error!r}") from error
+    return [calls] if isinstance(calls, Call) else calls
 
 
 def _launch(call: Call, record: Record) -> int:
@@ -61,8 +65,8 @@ def _launch(call: Call, record: Record) -> int:
     return memory.launch(call, range(len(call.inputs)), results).cb_bytes
 
 
-def score(row: Mapping[str, Any]) -> Score:
-    predicted, result = predict(Record.from_row(row)), row["result"]
+def score(row: Mapping[str, Any], record: Record) -> Score:
+    predicted, result = predict(record), row["result"]
     if isinstance(predicted, str):
         verdict = Verdict.REFUSED if result["ok"] else Verdict.FAILS
     elif not result["ok"]:
@@ -83,10 +87,11 @@ def score_files(paths: Iterable[Path], ops: tuple[str, ...] = ()) -> Iterator[Sc
                 continue
             try:
                 row = json.loads(line)
-                if not ops or row["op"] in ops:
-                    yield score(row)
+                record, _ = Record.from_row(row), row["result"]["ok"]
             except (ValueError, KeyError, TypeError) as error:
                 raise click.ClickException(f"{path}:{number}: not a record: {error!r}") from error
+            if not ops or record.op in ops:
+                yield score(row, record)
 
 
 def shares(counts: Counter[Verdict]) -> tuple[float, float]:

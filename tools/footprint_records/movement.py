@@ -5,7 +5,6 @@ from typing import Any
 
 from tools.footprint_records import Record, calls_for
 from ttmlir_py.hardware.calls import Call, rule
-from ttmlir_py.hardware.formats import ceil_div
 from ttmlir_py.hardware.launches import Launches
 from ttmlir_py.hardware.ops import layout, tilizing
 from ttmlir_py.hardware.ops.tilizing import SINGLE_CORE, Knobs, in_rows
@@ -196,7 +195,7 @@ def slice_in_blocks(
     steps: Steps, x: TensorSpec, start: int, stop: int, step: int, block: int
 ) -> None:
     rows, pieces = steps.to_layout(x, Layout.ROW_MAJOR), []
-    for bounds in _blocks(start, stop, ceil_div(block, step) * step):
+    for bounds in _blocks(start, stop, block * step):
         piece = steps.columns(rows, *bounds)
         pieces.append(steps.to_layout(steps.columns(piece, 0, piece.width, step), Layout.TILE))
     steps.to_layout(steps.concat(pieces, -1), x.layout)

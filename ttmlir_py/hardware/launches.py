@@ -15,7 +15,7 @@ class Launches:
     def __init__(self, chip: Chip, operands: Iterable[TensorSpec | None]) -> None:
         self.chip = chip
         self.dram_retained = 0
-        self._room = chip.usable_l1 - sum(self._bytes(s, Space.L1) for s in operands if s)
+        self.room = chip.usable_l1 - sum(self._bytes(s, Space.L1) for s in operands if s)
         self._programs: list[Footprint] = []
         self._made: list[TensorSpec] = []
 
@@ -26,7 +26,7 @@ class Launches:
 
     def room_beside(self, result: TensorSpec) -> int:
         """The L1 that the vendor finds free once it has allocated `result`."""
-        return self._room - self._bytes(result, Space.L1)
+        return self.room - self._bytes(result, Space.L1)
 
     def alignment(self, *tensors: TensorSpec) -> int:
         if any(spec.space is Space.DRAM for spec in tensors):
@@ -49,7 +49,7 @@ class Launches:
         self._programs.append(Footprint(cb_bytes, min(units, self.chip.cores), strategy, blocks))
         if result is not None:
             self._made.append(result)
-            self._room = self.room_beside(result)
+            self.room = self.room_beside(result)
 
     def paged(self, result: TensorSpec, cb_bytes: int) -> TensorSpec:
         """One program that deals out the pages of `result`."""

@@ -54,6 +54,8 @@ def reshape(
     run: Launches, x: TensorSpec, shape: tuple[int, ...], memory: Memory | None = None
 ) -> TensorSpec:
     result = TensorSpec(shape, x.dtype, x.layout, memory or x.memory)
+    if result.volume != x.volume:
+        raise Refused(f"{x} and {result} differ in their number of elements")
     if shape == x.shape:
         return copy(run, x, result.memory)
     if x.memory == result.memory and _keeps_pages(x, result):
@@ -92,7 +94,10 @@ def _row_copy_bytes(run: Launches, x: TensorSpec, result: TensorSpec) -> int:
     writes = 1
     if source % 16 or target % 16:
         writes = min((run.room_beside(result) // kernels - reads) // write, _UNALIGNED_WRITES)
-    return kernels * (reads + max(writes, 1) * write)
+    needed = kernels * (reads + max(writes, 1) * write)
+    # The second kernel's buffers start aligned, a gap that matters only when L1 is that full.
+    gap = run.chip.noc_dram_address_align_bytes * (kernels - 1)
+    return needed + gap if needed + gap > run.room_beside(result) else needed
 
 
 class _Window(NamedTuple):

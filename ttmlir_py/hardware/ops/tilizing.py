@@ -4,6 +4,7 @@
 `single-core` walks through the blocks on one core.
 """
 
+from itertools import groupby
 from math import isqrt
 from typing import NamedTuple
 
@@ -76,13 +77,14 @@ class _Conversion:
         return self.launch(ROWS, self.columns, depth * self.columns * self.pair_bytes)
 
     def by_blocks(self) -> TensorSpec:
-        limit = (self.room - self.slack) // (self.pair_bytes + self.staged_bytes)
+        # Sized as if the result were not yet in L1, which errs high.
+        limit = (self.run.room - self.slack) // (self.pair_bytes + self.staged_bytes)
         side = tiles = self._side(self.matrix_rows)
-        if side > limit >= 1:
+        if side > limit:
             side, tiles = self._divided_side(limit)
         tiles = min(tiles, self.columns)
         cores = self._block_count(side, self.matrix_rows)
-        return self.launch(BLOCKS, tiles, self.block_bytes(tiles), cores)
+        return self.launch(BLOCKS, tiles, self.block_bytes(max(tiles, self.columns % side)), cores)
 
     def on_one_core(self, bytes_per_tile: int, budget: int) -> TensorSpec:
         tiles = largest_divisor(self.columns, budget // bytes_per_tile)
@@ -112,16 +114,21 @@ class _Conversion:
         return next((s for s in sides if self._block_count(s, height) < self.cores), 1)
 
     def _divided_side(self, limit: int) -> tuple[int, int]:
-        """Blocks too large for L1 are walked in equal parts: the side, and the tiles of a part."""
+        """Blocks too large for L1 are walked in equal parts: the side, and the tiles of a part.
+
+        The vendor wants the most blocks that have a core each, and then the fewest parts. The
+        last block of a row is not divided, so it must fit as it is.
+        """
         longest = max(self.columns, self.matrix_rows)
-        side = max(longest // self.cores, 1)
-        while self._block_count(side, self.matrix_rows) > self.cores:
-            side += 1
-        count, last = self._block_count(side, self.matrix_rows), side
-        while last < longest and self._block_count(last + 1, self.matrix_rows) == count:
-            last += 1
-        tiles = next(t for t in range(limit, 0, -1) if last // t * t >= side)
-        return side, tiles
+        sides = range(max(longest // self.cores, 2), 2 * longest + 1)
+        for count, group in groupby(sides, lambda side: self._block_count(side, self.matrix_rows)):
+            if count > self.cores:
+                continue
+            fitting = (side for side in group if self.columns % side <= limit)
+            options = [(side, largest_divisor(side, min(limit, side // 2))) for side in fitting]
+            if options := [(side, tiles) for side, tiles in options if tiles > 1]:
+                return min(options, key=lambda option: (option[0] // option[1], -option[1]))
+        raise Refused("no size of block fits in the free L1")
 
 
 def tilize(
