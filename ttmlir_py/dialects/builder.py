@@ -21,11 +21,14 @@ class Builder:
 
     def __init__(self, place: Operation | Block, location: LocationAttr | None = None) -> None:
         self._place = place
+        self.first: Operation | None = None
         self.location = location
         if location is None and isinstance(place, Operation):
             self.location = place.location
 
     def insert(self, op: Operation) -> None:
+        if self.first is None:
+            self.first = op
         if isinstance(self._place, Block):
             self._place.add_op(op)
             return
@@ -57,6 +60,20 @@ class Builder:
         if isinstance(result, DataType):
             op.retype_results([spec_of(op.result).with_dtype(result)])
         return op.result
+
+    def rebuild(
+        self,
+        op: TensorOp,
+        inputs: Sequence[SSAValue | None],
+        result: TensorSpec | None = None,
+        **changes: Any,
+    ) -> SSAValue:
+        """An op like `op` on other operands: of the same element type, unless `result` is given."""
+        params = op.params.updated(**changes) if changes else op.params
+        new = self.emit(type(op), inputs, params, result and [result], op.attributes)
+        if result is None:
+            new.retype_results([spec_of(new.result).with_dtype(dtype_of(op.result))])
+        return new.result
 
     def cast(self, value: SSAValue, dtype: DataType) -> SSAValue:
         return value if dtype_of(value) is dtype else self(ttir.TypecastOp, value, result=dtype)

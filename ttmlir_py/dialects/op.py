@@ -15,7 +15,7 @@ from xdsl.irdl import AnyAttr, IRDLOperation, OpDef, OptPropertyDef, VarOperandD
 from xdsl.utils.exceptions import VerifyException
 
 from ttmlir_py.dialects.codecs import I32_ARRAY, Codec
-from ttmlir_py.dialects.types import dtype_of, shape_of, tensor_type
+from ttmlir_py.dialects.types import dtype_of, retype, shape_of, tensor_type
 from ttmlir_py.hardware.formats import DataType
 from ttmlir_py.hardware.params import Params
 from ttmlir_py.hardware.tensors import Shape, TensorSpec
@@ -125,6 +125,8 @@ class TensorOp(IRDLOperation):
     PARAMS: ClassVar[dict[str, Param[Any]]]
 
     traits = OpTraits(lambda: ())
+    is_pinned = False
+    """Set on an op that must stay where and what it is, because of a write in place."""
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
@@ -208,8 +210,7 @@ class TensorOp(IRDLOperation):
         location: LocationAttr | None = None,
     ) -> Self:
         """A detached op. Without `results`, they come from its shape and type rules."""
-        assert params.keys() <= cls.PARAMS.keys(), f"{cls.name} has no {list(params)}"
-        values = Params({name: params.get(name, p.default) for name, p in cls.PARAMS.items()})
+        values = cls.with_defaults(params)
         properties = {
             name: cls.PARAMS[name].codec.encode(value)
             for name, value in values.items()
@@ -231,9 +232,16 @@ class TensorOp(IRDLOperation):
             op.retype_results(list(map(TensorSpec, op.result_shapes(), op.result_dtypes())))
         return op
 
+    @classmethod
+    def with_defaults(cls, params: Mapping[str, Any]) -> Params:
+        if isinstance(params, Params) and params.keys() == cls.PARAMS.keys():
+            return params
+        assert params.keys() <= cls.PARAMS.keys(), f"{cls.name} has no {params.keys() - cls.PARAMS}"
+        return Params({name: params.get(name, field.default) for name, field in cls.PARAMS.items()})
+
     def retype_results(self, specs: Sequence[TensorSpec]) -> None:
         for result, spec in zip(self.results, specs, strict=True):
-            result._type = tensor_type(spec)  # pyright: ignore[reportAttributeAccessIssue]
+            retype(result, spec)
 
     @classmethod
     @cache

@@ -44,11 +44,17 @@ def replace(op: Operation, replacement: SSAValue | Sequence[SSAValue]) -> None:
     op.erase()
 
 
-def rewrite_ops(block: Block, rewrite: Rewrite) -> bool:
+def op_after(previous: Operation | None, block: Block) -> Operation | None:
+    return block.first_op if previous is None else previous.next_op
+
+
+def rewrite_ops(
+    block: Block, rewrite: Rewrite, after: Operation | None = None, until: Operation | None = None
+) -> bool:
     """Applies `rewrite` to each tensor op in order, and again to the ops that it builds."""
     changed = False
-    op = block.first_op
-    while op is not None:
+    op = op_after(after, block)
+    while op is not None and op is not until:
         previous = op.prev_op
         replacement = rewrite(op, Builder(op)) if isinstance(op, TensorOp) else None
         if replacement is None:
@@ -56,7 +62,7 @@ def rewrite_ops(block: Block, rewrite: Rewrite) -> bool:
             continue
         replace(op, replacement)
         changed = True
-        op = block.first_op if previous is None else previous.next_op
+        op = op_after(previous, block)
     return changed
 
 

@@ -72,7 +72,9 @@ class Replay:
             if call.op == DEALLOCATE:
                 self.memory.free(operands[0])
             elif call.op == LOAD_CACHED:
-                yield from self._run_cached(self._functions[call.params["callee"]], operands, results)
+                yield from self._run_cached(
+                    self._functions[call.params["callee"]], operands, results
+                )
             else:
                 for key, spec in zip(results, call.outputs, strict=True):
                     self.origins[key] = Origin(spec, f"{call.op} at {instruction.location}")

@@ -1,8 +1,11 @@
 """The base of every TTNN op."""
 
-from typing import ClassVar
+from collections.abc import Sequence
+from typing import Any, ClassVar
 
 from ttmlir_py.dialects.op import TensorOp
+from ttmlir_py.hardware.calls import Call
+from ttmlir_py.hardware.tensors import TensorSpec
 
 ONE_TO_ONE: dict[type[TensorOp], type["TTNNOp"]] = {}
 """For each TTIR op that is a single vendor call, the TTNN op that inherits from it."""
@@ -22,3 +25,11 @@ class TTNNOp(TensorOp):
         for base in cls.__bases__:
             if vars(base).get("name", "").startswith("ttir."):
                 ONE_TO_ONE[base] = cls
+
+    @classmethod
+    def call(
+        cls, inputs: Sequence[TensorSpec | None], outputs: Sequence[TensorSpec], /, **params: Any
+    ) -> Call:
+        """The record of such an op, to ask the hardware model about before any op is built."""
+        mnemonic = cls.name.partition(".")[2]
+        return Call(mnemonic, tuple(inputs), tuple(outputs), cls.with_defaults(params))

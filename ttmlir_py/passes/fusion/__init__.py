@@ -1,0 +1,1 @@
+"""Finds, in canonical TTIR, the computations that the vendor has one op for."""

@@ -1,0 +1,92 @@
+"""Softmax, RMS norm and layer norm that were written out as formulas."""
+
+from math import prod
+
+from xdsl.ir import SSAValue
+
+from ttmlir_py.dialects import ttir
+from ttmlir_py.dialects.types import dtype_of, shape_of, spec_of
+from ttmlir_py.passes.fusion.patterns import Node, Pattern, Scalar, Tensor, function
+from ttmlir_py.passes.rules import Rewriter, Rules, producer, sole_producer
+
+NORMALIZATION = Rules()
+
+exp, sqrt, rsqrt = map(function, (ttir.ExpOp, ttir.SqrtOp, ttir.RsqrtOp))
+reciprocal, relu, power = map(function, (ttir.ReciprocalOp, ttir.ReluOp, ttir.PowOp))
+x, weight, exponential = Tensor("x"), Tensor("weight"), Tensor("exponential")
+
+
+def mean(of: Pattern) -> Pattern:
+    return Node(ttir.MeanOp, of, where=lambda op: op.dims == (len(shape_of(op.input)) - 1,))
+
+
+def _divided(numerator: Pattern, variance: Pattern) -> Pattern:
+    """`numerator / sqrt(variance + epsilon)`, perhaps with a weight multiplied in on the way."""
+    padded = variance + Scalar("epsilon")
+    inverse = rsqrt(padded) | power(padded, -0.5) | 1 / sqrt(padded)
+    return (
+        numerator * inverse
+        | numerator / sqrt(padded)
+        | numerator * (inverse * weight)
+        | (numerator * weight) * inverse
+        | (numerator * weight) / sqrt(padded)
+    )
+
+
+_CENTERED = x - mean(x)
+_MOMENTS = mean(x * x) - mean(x) * mean(x)
+_NORMS = {
+    ttir.LayerNormOp: _divided(_CENTERED, mean(_CENTERED * _CENTERED) | relu(_MOMENTS) | _MOMENTS),
+    ttir.RMSNormOp: _divided(x, mean(x * x)),
+}
+_TOTAL = Node(ttir.SumOp, exponential, name="sum")
+_SHARE = exponential / _TOTAL | exponential * reciprocal(_TOTAL)
+_SHIFTED = x - Node(ttir.MaxOp, x, name="max")
+
+
+@NORMALIZATION.on(ttir.DivOp, ttir.MultiplyOp)
+def softmax(op: ttir.BinaryOp, b: Rewriter) -> SSAValue | None:
+    dtype = dtype_of(op.result)
+    for share in _SHARE.match(op.result, {}):
+        powers, dims = producer(share["exponential"], ttir.ExpOp), share["sum"].dims
+        if powers is None or len(dims) != 1 or not dtype.is_float:
+            continue
+        shifts = (match for match in _SHIFTED.match(powers.input, {}) if match["max"].dims == dims)
+        logits = next((match["x"] for match in shifts), powers.input)
+        return b(ttir.SoftmaxOp, b.cast(logits, dtype), dimension=dims[0], numericStable=True)
+    return None
+
+
+@NORMALIZATION.on(ttir.DivOp, ttir.MultiplyOp)
+def norm(op: ttir.BinaryOp, b: Rewriter) -> SSAValue | None:
+    dtype = dtype_of(op.result)
+    for cls, formula in _NORMS.items() if dtype.is_float else ():
+        for match in formula.match(op.result, {}):
+            if not dtype_of(match["x"]).is_float:
+                continue
+            rows = b.cast(match["x"], dtype)
+            width = shape_of(rows)[-1:]
+            normalized = b(cls, rows, normalized_shape=width, epsilon=float(match["epsilon"]))
+            if "weight" in match:
+                normalized = b(ttir.MultiplyOp, normalized, b.cast(match["weight"], dtype))
+            return b.broadcast(normalized, shape_of(op.result))
+    return None
+
+
+@NORMALIZATION.on(ttir.MultiplyOp, ttir.AddOp)
+def affine(op: ttir.BinaryOp, b: Rewriter) -> SSAValue | None:
+    """Takes a scale, and then a shift, of each column into the norm before it."""
+    for value, other in ((op.lhs, op.rhs), (op.rhs, op.lhs)):
+        inner = sole_producer(value, ttir.LayerNormOp) or sole_producer(value, ttir.RMSNormOp)
+        if inner is None or inner.bias is not None or spec_of(value) != spec_of(op.result):
+            continue
+        shape, width = shape_of(other), inner.normalized_shape
+        is_scale = isinstance(op, ttir.MultiplyOp)
+        if shape[-len(width) :] != width or prod(shape) != prod(width):
+            continue
+        if dtype_of(other) is not dtype_of(value) or is_scale != (inner.weight is None):
+            continue
+        vector = b.reshape(other, width)
+        affine = [vector, None] if is_scale else [inner.weight, vector]
+        return b.rebuild(inner, [inner.input, *affine])
+    return None

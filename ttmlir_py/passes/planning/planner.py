@@ -1,0 +1,272 @@
+"""Plans one function, op by op. docs/architecture.md gives the order of its remedies."""
+
+from collections.abc import Iterator, Sequence
+from operator import attrgetter
+
+from xdsl.dialects.func import FuncOp, ReturnOp
+from xdsl.ir import Block, Operation, SSAValue
+
+from ttmlir_py.dialects import ttnn
+from ttmlir_py.dialects.builder import Builder
+from ttmlir_py.dialects.diagnostics import op_error
+from ttmlir_py.dialects.ttnn.base import TTNNOp
+from ttmlir_py.dialects.types import dtype_of, spec_of, tensor_type
+from ttmlir_py.hardware.allocator import bank_bytes
+from ttmlir_py.hardware.calls import Call
+from ttmlir_py.hardware.memory import OutOfMemory
+from ttmlir_py.hardware.tensors import DRAM, HOST, L1, Layout, Memory, Space, TensorSpec
+from ttmlir_py.passes.constants import Constants
+from ttmlir_py.passes.convert_to_ttnn import lower
+from ttmlir_py.passes.effects import is_written
+from ttmlir_py.passes.planning.choices import Choice, host_choice, least_demand, ranked
+from ttmlir_py.passes.planning.cuts import apply_cut, cuts_along, dram_request, find_cut
+from ttmlir_py.passes.planning.emitter import Emitter
+from ttmlir_py.passes.planning.limits import ForcedPlanError, Limits
+from ttmlir_py.passes.planning.overrides import Overrides
+from ttmlir_py.passes.planning.values import Values
+from ttmlir_py.passes.rewriting import FALLBACKS, Replacement, op_after, replace, rewrite_ops
+
+_DEEPEST_REWRITE = 12
+"""Rewrites of rewrites, after which the host takes the op."""
+
+
+class Planner:
+    """Builds a placed copy of the function's body. Ops that must be rewritten are, in the body."""
+
+    def __init__(
+        self, function: FuncOp, limits: Limits, overrides: Overrides, constants_on_host: bool
+    ) -> None:
+        self._source = function.body.block
+        self._limits = limits
+        self._overrides = overrides
+        self._constants_on_host = constants_on_host
+        self._constants = Constants(function)
+        block = Block(arg_types=[tensor_type(self._arrival(value)) for value in self._source.args])
+        self.emitter = Emitter(block, limits)
+        self._values = Values(self.emitter)
+        for argument, placed in zip(self._source.args, block.args, strict=True):
+            placed.location = argument.location
+            self._values.define(argument, placed)
+        self._depths: dict[Operation, int] = {}
+        self._piece_counts: dict[Operation, int] = {}
+
+    def run(self) -> Block:
+        op = self._source.first_op
+        while op is not None:
+            previous = op.prev_op
+            self.emitter.location = op.location
+            try:
+                if self._plan(op):
+                    self._values.finish(op)
+                    previous = op
+            except ForcedPlanError as error:
+                raise op_error(op, str(error)) from None
+            op = op_after(previous, self._source)
+        return self.emitter.block
+
+    def _arrival(self, argument: SSAValue) -> TensorSpec:
+        spec = spec_of(argument)
+        tiled = spec.dtype.is_block_float or is_written(argument)
+        memory = HOST if argument in self._constants else DRAM
+        return TensorSpec(
+            spec.shape, spec.dtype, Layout.TILE if tiled else Layout.ROW_MAJOR, memory
+        )
+
+    def _plan(self, op: Operation) -> bool:
+        """Emits the op's placed form, or replaces it by other ops and returns False."""
+        if isinstance(op, ReturnOp):
+            self._return(op)
+            return True
+        if not isinstance(op, TTNNOp):
+            raise op_error(op, "cannot be planned; run --convert-ttir-to-ttnn first")
+        if isinstance(op, ttnn.TypecastOp) and dtype_of(op.result).is_block_float:
+            packed = TensorSpec(*spec_of(op.result)[:2], Layout.TILE, DRAM)
+            self._values.define(op.result, self._converted(op.input, packed, op))
+            return True
+        if not self._belongs_on_host(op):
+            if self._cut_on_request(op):
+                return False
+            if self._run_on_device(op):
+                self._apply_layout_override(op)
+                return True
+            if self._rewrite_to_fit(op):
+                return False
+        while not self._try(op, host_choice(dram_request(op))):
+            self._make_room(op)
+        return True
+
+    def _belongs_on_host(self, op: TTNNOp) -> bool:
+        if isinstance(op, ttnn.ConstantOp):
+            return True
+        if not (self._constants_on_host and op.results and op.result in self._constants):
+            return False
+        # A fill that feeds the device is made there, with nothing to upload.
+        users = (use.operation for use in op.result.uses)
+        return bool(op.operands) or any(
+            u.results and u.results[0] in self._constants for u in users
+        )
+
+    # Placing one op.
+
+    def _run_on_device(self, op: TTNNOp) -> bool:
+        while True:
+            if any(self._try(op, choice) for choice in self._choices(op)):
+                return True
+            demand = least_demand(dram_request(op), self._limits)
+            fits_alone = demand is not None and demand <= self._limits.room
+            if not (fits_alone and self._values.spill_one(op)):
+                return False
+
+    def _choices(self, op: TTNNOp) -> Iterator[Choice]:
+        limits, settings = self._overrides.for_call(op, self._limits)
+        constant = tuple(value in self._constants for value in op.inputs)
+        in_l1: list[Choice] = []
+        if self._may_stay_in_l1(op):
+            in_l1 = ranked(self._request(op, L1), constant, limits, settings)
+            yield from in_l1[:1]
+        in_dram = ranked(self._request(op, DRAM), constant, limits, settings)
+        yield from sorted(in_l1[1:] + in_dram, key=attrgetter("seconds")) if in_l1 else in_dram
+
+    def _request(self, op: TTNNOp, memory: Memory) -> Call:
+        inputs = tuple(None if v is None else spec_of(self._values[v]) for v in op.inputs)
+        outputs = tuple(TensorSpec(*spec_of(r)[:2], Layout.TILE, memory) for r in op.results)
+        return Call(op.mnemonic, inputs, outputs, op.params)
+
+    def _may_stay_in_l1(self, op: TTNNOp) -> bool:
+        room = self._limits.resident_bytes - self.emitter.memory.l1.used
+        if room <= 0 or not op.results or op in self._piece_counts:
+            return False
+        for result in op.results:
+            if result in self._constants or _outlives_the_call(result):
+                return False
+            tiled = TensorSpec(*spec_of(result)[:2], Layout.TILE, L1)
+            room -= bank_bytes(tiled, self._limits.target.chip)
+        return room >= 0
+
+    def _try(self, op: TTNNOp, choice: Choice) -> bool:
+        emitter, values = self.emitter, self._values
+        conversions: dict[tuple[SSAValue, TensorSpec], SSAValue] = {}
+        try:
+            with emitter.attempt():
+                operands = self._operands(op, choice.call, conversions)
+                pieces = self._piece_counts.get(op, 0)
+                given = emitter.launch(type(op), choice.call, operands, pieces)
+                results = list(map(emitter.convert, given, choice.results))
+        except OutOfMemory:
+            return False
+        for result, first, kept in zip(op.results, given, results, strict=True):
+            values.define(result, kept)
+            if kept is not first:
+                emitter.release(first)
+        if op.IN_PLACE and operands[0] is not None:
+            conversions.pop((op.operands[0], choice.call.input(0)), None)
+            values.overwrite(op.operands[0], operands[0])
+        for (value, _), converted in conversions.items():
+            if not values.remember(value, converted, value in self._constants):
+                emitter.release(converted)
+        return True
+
+    def _operands(
+        self, op: TTNNOp, call: Call, conversions: dict[tuple[SSAValue, TensorSpec], SSAValue]
+    ) -> list[SSAValue | None]:
+        """The operands as `call` wants them. Forms that are made for it go into `conversions`."""
+        operands: list[SSAValue | None] = []
+        for value, spec in zip(op.inputs, call.inputs, strict=True):
+            if value is None or spec is None:
+                operands.append(None)
+                continue
+            placed = self._values.find(value, spec) or conversions.get((value, spec))
+            if placed is None:
+                placed = conversions[value, spec] = self.emitter.convert(self._values[value], spec)
+            operands.append(placed)
+        for value, _ in conversions:
+            if self._values[value] not in operands and self._values.dies_at(value, op):
+                self.emitter.release(self._values[value])
+        return operands
+
+    def _converted(self, value: SSAValue, spec: TensorSpec, op: Operation) -> SSAValue:
+        while (placed := self._values.find(value, spec)) is None:
+            try:
+                with self.emitter.attempt():
+                    return self.emitter.convert(self._values[value], spec)
+            except OutOfMemory:
+                self._make_room(op)
+        return placed
+
+    def _make_room(self, op: Operation) -> None:
+        if not self._values.spill_one(op):
+            raise op_error(op, "needs a conversion of its operands that does not fit in L1")
+
+    def _apply_layout_override(self, op: TTNNOp) -> None:
+        if not op.results or op in self._depths:
+            return
+        placed = self._values[op.result]
+        wanted = self._overrides.result_form(op, spec_of(placed), self._limits.target.chip)
+        if wanted != spec_of(placed):
+            converted = self._converted(op.result, wanted, op)
+            self._values.overwrite(op.result, converted)
+
+    def _return(self, op: ReturnOp) -> None:
+        """Results leave L1, so that the next call starts with all of it."""
+        results: dict[SSAValue, SSAValue] = {}
+        for value in dict.fromkeys(op.operands):
+            spec = spec_of(self._values[value])
+            if spec.space is Space.L1 or value in self._constants:
+                self._values.overwrite(value, self._converted(value, spec.with_memory(DRAM), op))
+            results[value] = self._values[value]
+        placed = [results[value] for value in op.operands]
+        self.emitter.block.add_op(ReturnOp.create(operands=placed, location=op.location))
+
+    # Rewriting an op that no single call can do.
+
+    def _cut_on_request(self, op: TTNNOp) -> bool:
+        forced = self._limits.reshape_strategy == "pieces" and isinstance(op, ttnn.ReshapeOp)
+        if not forced or op in self._depths:
+            return False
+        cut = next((cut for axis in op.axes() for cut in cuts_along(op, axis)), None)
+        if cut is None:
+            raise ForcedPlanError("reshape-strategy=pieces finds no dimension to cut it along")
+        return self._replace(op, op.prev_op, apply_cut(op, cut, Builder(op)), len(cut.starts))
+
+    def _rewrite_to_fit(self, op: TTNNOp) -> bool:
+        if self._depths.get(op, 0) >= _DEEPEST_REWRITE:
+            return False
+        previous = op.prev_op
+        fallback = FALLBACKS.entries.get(type(op), lambda op, builder: None)
+        is_refused = least_demand(dram_request(op), self._limits) is None
+        if is_refused and self._replace(op, previous, fallback(op, Builder(op))):
+            return True
+        if (cut := find_cut(op, self._limits)) is not None:
+            return self._replace(op, previous, apply_cut(op, cut, Builder(op)), len(cut.starts))
+        return not is_refused and self._replace(op, previous, fallback(op, Builder(op)))
+
+    def _replace(
+        self, op: TTNNOp, previous: Operation | None, replacement: Replacement, pieces: int = 0
+    ) -> bool:
+        """Puts the ops built after `previous` in the place of `op`, lowered."""
+        if replacement is None:
+            return False
+        following, depth = op.next_op, self._depths.get(op, 0) + 1
+        operands: Sequence[SSAValue] = list(op.operands)
+        replace(op, replacement)
+        rewrite_ops(self._source, lower, previous, following)
+        built = op_after(previous, self._source)
+        while built is not None and built is not following:
+            self._depths[built] = depth
+            if pieces and type(built) is type(op):
+                self._piece_counts[built] = pieces
+            self._constants.include(built)
+            built = built.next_op
+        self._values.release_dead(operands, op)
+        return True
+
+
+def _outlives_the_call(value: SSAValue) -> bool:
+    """Whether the tensor is returned or updated in place, itself or as what may be a view."""
+    for use in value.uses:
+        user = use.operation
+        if isinstance(user, ReturnOp):
+            return True
+        if isinstance(user, ttnn.ReshapeOp) and _outlives_the_call(user.result):
+            return True
+    return is_written(value)
