@@ -76,7 +76,7 @@ class Origin(NamedTuple):
         return f"{first} ({details})" if details else first
 
 
-_NOWHERE = Origin()
+NOWHERE = Origin()
 
 
 class OriginAttr(WholeText, Data[Origin]):
@@ -98,7 +98,7 @@ def location(origin: Origin) -> LocationAttr:
 
 
 def origin_in(attribute: Attribute | None) -> Origin:
-    return attribute.data if type(attribute) is OriginAttr else _NOWHERE
+    return attribute.data if type(attribute) is OriginAttr else NOWHERE
 
 
 def origin_of(op: Operation) -> Origin:

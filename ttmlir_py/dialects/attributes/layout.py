@@ -33,7 +33,7 @@ _ONE_CORE = Dim2d(1, 1)
 _GRID = enclosed("<", dimensions(2, Dim2d), ">")
 _CORES = nested("ttnn.core_range_set")
 _MAP = re.compile(r"\([\w, ]*\)\s*->\s*\([\w, +*]*\)")
-_SHARD = re.compile(r"memref<\s*(?:\d+x)*?(\d{1,19})x(\d{1,19})x(?!\d)")
+_SHARD = re.compile(r"memref<\s*(?:(?:\d+x)*?(\d{1,19})x)?(\d{1,19})x(?!\d)")
 _TILE = re.compile(rf"!ttcore\.tile<\s*{TILE}x{TILE}\s*,")
 _SCALAR = re.compile(r"[a-z]+\d+\b")
 
@@ -131,10 +131,10 @@ def parse_layout(parser: AttrParser) -> LayoutAttr:
         enclosed("<", STRING, ">").parse(parser)
         parser.parse_punctuation(",")
     if (shard := take(parser, _SHARD)) is None:
-        parser.raise_error("expected the memref of one shard, with rows and columns")
+        parser.raise_error("expected the memref of one shard")
     tiled = parse_tile(parser)
     dtype, unit = (parse_scalar(parser), 1) if tiled is None else (tiled, TILE)
-    rows, columns = int(shard[1]) * unit, int(shard[2]) * unit
+    rows, columns = int(shard[1] or 1) * unit, int(shard[2]) * unit
     parser.parse_punctuation(",")
     space: Space = nested("ttnn.buffer_type").parse(parser)
     parser.parse_punctuation(">")

@@ -23,6 +23,7 @@ _BAD_VALUES = (
     struct.error,
 )
 """How xDSL reports text that is well formed but impossible, such as `300 : i8`."""
+_PLAINER = {"Could not parse entire input!": "expected a module, a function or an alias"}
 
 
 def parse_module(
@@ -37,7 +38,7 @@ def parse_module(
         parser = parser_type(source)
         module = parser.parse_module()
     except ParseError as error:
-        message, offset = error.msg, error.span.start
+        message, offset = _PLAINER.get(error.msg, error.msg), error.span.start
     except _BAD_VALUES as error:
         message, offset = f"invalid value: {error}", 0 if parser is None else parser.pos
     else:

@@ -1,4 +1,4 @@
-"""xDSL's lexer, with strings that may hold any character and are read in linear time."""
+"""xDSL's lexer, quicker for common tokens, with strings of any characters read in linear time."""
 
 import re
 
@@ -13,9 +13,24 @@ _STRING = re.compile(STRING)
 _ESCAPE = re.compile(rb"\\([0-9A-Fa-f]{2}|.)")
 _ESCAPES = {b"n": b"\n", b"t": b"\t", b'"': b'"', b"\\": b"\\"}
 
+_COMMON = re.compile(
+    rf"{BLANK.pattern}(?:([:,()\[\]<>=}}]|->)|([A-Za-z_][\w$.]*+)|(%[A-Za-z]\w*+|%\d++)(?![$.-]))",
+    re.ASCII,
+)
+_PUNCTUATION = {kind.value: kind for kind in MLIRTokenKind}
+_NAMES = {2: MLIRTokenKind.BARE_IDENT, 3: MLIRTokenKind.PERCENT_IDENT}
+
 
 class Lexer(MLIRLexer):
     _whitespace_regex = BLANK
+
+    def lex(self) -> MLIRToken:
+        match = _COMMON.match(self.input.content, self.pos)
+        if match is None:
+            return super().lex()
+        group = match.lastindex or 0
+        start, self.pos = match.span(group)
+        return Token(_NAMES.get(group) or _PUNCTUATION[match[1]], Span(start, self.pos, self.input))
 
     def _lex_string_literal(self, start_pos: int) -> MLIRToken:
         match = _STRING.match(self.input.content, start_pos)

@@ -3,11 +3,12 @@
 import importlib
 import re
 import warnings
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any
 
 from xdsl.dialects import func
-from xdsl.dialects.builtin import FunctionType, LocationAttr, ModuleOp, UnregisteredOp
+from xdsl.dialects.builtin import LocationAttr, ModuleOp, UnregisteredOp
 from xdsl.ir import Attribute, Operation, Region, SSAValue
 from xdsl.parser import UnresolvedOperand
 from xdsl.utils.exceptions import ParseError
@@ -15,6 +16,7 @@ from xdsl.utils.mlir_lexer import MLIRTokenKind
 
 from ttmlir_py.dialects import ttcore
 from ttmlir_py.dialects.diagnostics import (
+    NOWHERE,
     Diagnostic,
     Note,
     Origin,
@@ -26,6 +28,7 @@ from ttmlir_py.dialects.diagnostics import (
 )
 from ttmlir_py.dialects.op import OPS, TensorOp
 from ttmlir_py.dialects.parser.attributes import AttributeParser
+from ttmlir_py.dialects.parser.lexer import BLANK
 from ttmlir_py.dialects.parser.locations import Locations
 from ttmlir_py.dialects.unsupported import unknown_op_message
 from ttmlir_py.spelling import suggestion
@@ -40,7 +43,10 @@ _STRUCTURE: dict[str, type[Operation]] = {
 }
 # The bound on its length keeps a file without line breaks linear.
 _LINE = re.compile(r'(?:%([\w$.-]++) = )?("[\w.]++")\(([%\w$.#, -]*+)\)(.{0,4000}+)$', re.MULTILINE)
-_LOCATION = re.compile(r"loc\s*\(")
+_TYPE = re.compile(r"tensor<[^<>\n]*+>|!ttnn\.device\b")
+_TYPES = rf"(?:(?:{_TYPE.pattern})(?:, (?:{_TYPE.pattern}))*+)?"
+_SIGNATURE = re.compile(rf" : \(({_TYPES})\) -> ({_TYPE.pattern}|\({_TYPES}\))")
+_LOCATION = re.compile(rf"{BLANK.pattern}loc\s*\(", re.ASCII)
 
 
 class ModuleParser(AttributeParser):
@@ -71,33 +77,27 @@ class ModuleParser(AttributeParser):
         """None for anything unusual or wrong."""
         result, name, operand_text, rest = line.groups()
         op_type = OPS.get(name[1:-1])
-        dictionary_text, colon, type_text = rest.partition(" loc(")[0].rpartition(" : (")
-        if op_type is None or not colon or result in self.ssa_values or "//" in type_text:
-            return None
         start = line.start(4)
-        middle = start + len(dictionary_text)
-        end = middle + len(colon) + len(type_text)
-        dictionaries = self.parse_span(
-            name, start, middle, lambda: self._parse_dictionaries(op_type)
-        )
-        signature = self.parse_span("->", middle + len(" : "), end, self.parse_function_type)
-        if dictionaries is None or signature is None:
+        middle = start + rest.partition(" loc(")[0].rfind(" : (")
+        if op_type is None or middle < start or result in self.ssa_values:
             return None
-        operands = self._resolve_names(operand_text, signature)
-        if operands is None or (result and len(signature.outputs.data) != 1):
+        signature = _SIGNATURE.match(self.source.text, middle)
+        parse = partial(self._parse_dictionaries, op_type)
+        if (
+            signature is None
+            or (dictionaries := self.parse_span(name, start, middle, parse)) is None
+        ):
             return None
-        if end < line.end():
-            given, end = self._locations.read(end + len(" loc("))
-            self._resume_from(end)
-        else:
-            self._resume_from(end)
-            given = origin_in(self.parse_optional_location())
+        operands = self._resolve_names(operand_text, self._parse_types(*signature.span(1)))
+        result_types = self._parse_types(*signature.span(2))
+        if operands is None or (result and len(result_types) != 1):
+            return None
         op = op_type.create(
             operands=operands,
-            result_types=signature.outputs.data,
+            result_types=result_types,
             properties=dictionaries[0],
             attributes=dictionaries[1],
-            location=self._locate(op_type.name, line.start(2), given),
+            location=self._locate(op_type.name, line.start(2), self._origin_after(signature.end())),
         )
         if result:
             self.ssa_values[result] = op.results
@@ -110,12 +110,16 @@ class ModuleParser(AttributeParser):
         for name in declared:
             if name in attributes and name not in properties:
                 properties[name] = attributes.pop(name)
-        is_plain = properties.keys() <= declared.keys() and all("." in key for key in attributes)
+        is_misspelt = any(_misspelling(name, op_type, properties) for name in attributes)
+        is_plain = properties.keys() <= declared.keys() and not is_misspelt
         return (properties, attributes) if is_plain else None
 
-    def _resolve_names(self, text: str, signature: FunctionType) -> list[SSAValue] | None:
+    def _parse_types(self, start: int, end: int) -> list[Any]:
+        matches = _TYPE.finditer(self.source.text, start, end)
+        return [self.parse_span("type", *match.span(), self.parse_type) for match in matches]
+
+    def _resolve_names(self, text: str, types: Sequence[Attribute]) -> list[SSAValue] | None:
         names = text.split(", ") if text else []
-        types = signature.inputs.data
         if len(names) != len(types):
             return None
         operands: list[SSAValue] = []
@@ -125,6 +129,14 @@ class ModuleParser(AttributeParser):
                 return None
             operands.append(values[0])
         return operands
+
+    def _origin_after(self, offset: int) -> Origin:
+        """Moves the parser to `offset`, and past the location that follows it, if one does."""
+        origin = NOWHERE
+        if opening := _LOCATION.match(self.source.text, offset):
+            origin, offset = self._locations.read(opening.end())
+        self._resume_from(offset)
+        return origin
 
     def _parse_tokens(self) -> Operation:
         results = self._parse_op_result_list()
@@ -192,12 +204,8 @@ class ModuleParser(AttributeParser):
             self._resume_from(end)
 
     def parse_optional_location(self) -> LocationAttr | None:
-        opening = _LOCATION.match(self.source.text, self.pos)
-        if opening is None:
-            return None
-        origin, end = self._locations.read(opening.end())
-        self._resume_from(end)
-        return location(origin)
+        is_location = self._current_token.text == "loc"
+        return location(self._origin_after(self.pos)) if is_location else None
 
     def _locate(self, name: str, offset: int, given: Origin) -> LocationAttr:
         """A compiled op already points at its source; any other op is its own source."""
@@ -207,21 +215,23 @@ class ModuleParser(AttributeParser):
         return location(Origin(given.name, positions, self.source, offset))
 
 
+def _misspelling(name: str, op_type: type[TensorOp], given: Mapping[str, Attribute]) -> str:
+    """A suggestion, if `name` is near that of an attribute that is not given."""
+    missing = op_type.PARAMS.keys() - given.keys()
+    return "" if "." in name or not missing else suggestion(name, missing)
+
+
 def _sort_out_stray_attributes(op: TensorOp) -> None:
-    """MLIR ignores attributes that an op lacks, and real files have some.
+    """MLIR ignores attributes that an op lacks, and real TTIR has some.
 
     One that looks like a misspelling would change results unseen, so that is an error.
     """
     declared = op.get_irdl_definition().properties
-    missing = declared.keys() - op.properties.keys()
-    for name in [*op.properties, *op.attributes]:
-        if name in declared or "." in name:
-            continue
-        if near := suggestion(name, missing):
-            raise op_error(op, f"has no attribute '{name}'{near}")
+    for name in [name for name in (*op.properties, *op.attributes) if name not in declared]:
+        message = f"has no attribute '{name}'"
+        if near := _misspelling(name, type(op), op.properties):
+            raise op_error(op, message + near)
         if name in op.properties and not ttcore.is_compiled(op.name):
             del op.properties[name]
-            message = (
-                f"{location_text(op)}: '{op.name}' op has no attribute '{name}'; it is ignored"
-            )
-            warnings.warn(message, Note, stacklevel=1)
+            note = f"{location_text(op)}: '{op.name}' op {message}; it is ignored"
+            warnings.warn(note, Note, stacklevel=1)
