@@ -1,5 +1,6 @@
 """The geometry of a sliding window, which convolutions and pools share."""
 
+from bisect import bisect_left
 from collections.abc import Mapping, Sequence
 from math import prod
 from typing import Any, NamedTuple
@@ -48,10 +49,31 @@ class Slide(NamedTuple):
     def is_pointwise(self) -> bool:
         return self.kernel == self.stride == 1 and self.before == self.after == 0
 
+    @property
+    def is_partition(self) -> bool:
+        """Whether each element lies in exactly one window, and no padding in any."""
+        covers = self.outputs * self.kernel == self.size == self.padded == self.reach
+        return covers and self.span == self.kernel
+
+    def part(self, start: int, stop: int) -> tuple[int, "Slide"]:
+        """The first element that outputs `start:stop` read, and the slide that gives just those."""
+        low = start * self.stride - self.before
+        high = (stop - 1) * self.stride + self.span - self.before
+        first, last = max(0, low), min(self.size, high)
+        part = self._replace(size=last - first, before=first - low, after=high - last)
+        return first, part
+
     def tap(self, index: int) -> slice:
         """The elements of the padded input that one element of the kernel meets."""
         start = index * self.dilation
         return slice(start, start + (self.outputs - 1) * self.stride + 1, self.stride)
+
+    def counts(self, with_padding: bool) -> list[int]:
+        """The elements in each window: never the overhang, and at least 1, since they divide."""
+        low, high = (0, self.padded) if with_padding else (self.before, self.before + self.size)
+        starts = range(0, self.outputs * self.stride, self.stride)
+        windows = (range(start, start + self.span, self.dilation) for start in starts)
+        return [max(1, bisect_left(taps, high) - bisect_left(taps, low)) for taps in windows]
 
     def transposed(self, output_padding: int) -> "Slide":
         """The plain convolution that equals the transposed one, once zeros spread its input."""
@@ -91,6 +113,9 @@ class Window(NamedTuple):
     @property
     def is_pointwise(self) -> bool:
         return all(slide.is_pointwise for slide in self.slides)
+
+    def with_slide(self, index: int, slide: Slide) -> "Window":
+        return Window(self.batch, (*self.slides[:index], slide, *self.slides[index + 1 :]))
 
     def transposed(self, output_padding: int | Sequence[int]) -> "Window":
         extra = spread(output_padding, len(self.slides))

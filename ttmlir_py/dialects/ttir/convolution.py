@@ -3,8 +3,9 @@
 from collections.abc import Sequence
 from typing import ClassVar
 
-from ttmlir_py.dialects.codecs import I32, I32_OR_ARRAY, I64, STRING
+from ttmlir_py.dialects.codecs import I32, I32_OR_ARRAY, I64, STRING, config
 from ttmlir_py.dialects.op import Axis, format_shape, operand, optional_operand, param, require
+from ttmlir_py.dialects.ttir.matmul import ACTIVATIONS
 from ttmlir_py.dialects.ttir.windows import WindowOp
 from ttmlir_py.dialects.types import shape_of
 from ttmlir_py.hardware.tensors import Shape
@@ -23,6 +24,7 @@ class ConvolutionOp(WindowOp):
     stride = param(I32_OR_ARRAY)
     padding = param(I32_OR_ARRAY)
     groups = param(I32)
+    activation = param(STRING, None)
 
     @property
     def output_window(self) -> Window:
@@ -67,6 +69,12 @@ class ConvolutionOp(WindowOp):
             require(found == gives, f"bias has {found} channels, but the output has {gives}")
         return gives
 
+    def check(self) -> None:
+        require(
+            self.activation in (None, *ACTIVATIONS),
+            f"activation must be one of {', '.join(ACTIVATIONS)}, but is '{self.activation}'",
+        )
+
     def axes(self) -> Sequence[Axis]:
         if self.is_flattened:
             return ()
@@ -76,10 +84,10 @@ class ConvolutionOp(WindowOp):
         axes = [Axis(shape[batch], (batch, None, batch if has_batch else None), (batch,))]
         if self.groups == 1:
             gives, takes = (1, 0) if self.TRANSPOSED else (0, 1)
-            axes += [
-                Axis(result[channel], (None, gives, channel), (channel,)),
-                Axis(shape[channel], (channel, takes, None), combine="ttir.add", first_only=(2,)),
-            ]
+            axes.append(Axis(result[channel], (None, gives, channel), (channel,)))
+            if self.activation is None:
+                inputs = (channel, takes, None)
+                axes.append(Axis(shape[channel], inputs, combine="ttir.add", first_only=(2,)))
         return axes
 
 
@@ -101,7 +109,7 @@ class _PlanarOp(ConvolutionOp):
     height_dim = param(I64, 1)
     width_dim = param(I64, 2)
     channel_dim = param(I64, 3)
-    flattened_compat_info = param(STRING, None)
+    flattened_compat_info = param(config("flattened_compat"), None)
 
 
 class Conv2dOp(_PlanarOp):
@@ -133,6 +141,7 @@ class Conv3dOp(ConvolutionOp):
     padding_mode = param(STRING, "zeros")
 
     def check(self) -> None:
+        super().check()
         require(
             self.padding_mode in ("zeros", "replicate"),
             f"padding_mode must be 'zeros' or 'replicate', not '{self.padding_mode}'",

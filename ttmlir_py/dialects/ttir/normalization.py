@@ -33,7 +33,7 @@ class SoftmaxOp(NormalizationOp):
 
     input = operand()
     dimension = param(SI32)
-    numericStable = param(BOOL, False)  # noqa: N815
+    numericStable = param(BOOL, False)
 
     def check(self) -> None:
         checked_dim(self.dimension, len(shape_of(self.input)))

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from ttmlir_py.dialects.codecs import BOOL, I32_OR_ARRAY, STRING
+from ttmlir_py.dialects.codecs import BOOL, I32_OR_ARRAY, STRING, config
 from ttmlir_py.dialects.op import (
     Axis,
     TensorOp,
@@ -36,7 +36,7 @@ class PoolOp(WindowOp):
     dilation = param(I32_OR_ARRAY)
     padding = param(I32_OR_ARRAY)
     ceil_mode = param(BOOL)
-    flattened_compat_info = param(STRING, None)
+    flattened_compat_info = param(config("flattened_compat"), None)
 
     def result_shapes(self) -> Sequence[Shape]:
         self.check_ranks()

@@ -1,0 +1,158 @@
+"""The vendor's convolution program: its cores, its blocks and its circular buffers."""
+
+from typing import NamedTuple
+
+from ttmlir_py.hardware.allocator import bank_bytes
+from ttmlir_py.hardware.calls import Call
+from ttmlir_py.hardware.formats import TILE, DataType, ceil_div
+from ttmlir_py.hardware.ops.matmul_blocking import largest_divisor
+from ttmlir_py.hardware.ops.window_shards import (
+    ROW_ALIGNMENT,
+    Run,
+    Split,
+    busy_cores,
+    halo_dtype,
+    index_bytes,
+    shard_of,
+)
+from ttmlir_py.hardware.params import NO_PARAMS, Config, Params
+from ttmlir_py.hardware.system import Chip
+from ttmlir_py.hardware.tensors import Layout, Scheme, TensorSpec
+from ttmlir_py.hardware.windows import Window
+
+_SCRATCHPAD_BYTES = 64
+
+
+class Convolution(NamedTuple):
+    """A call, or one slice of it, with the window that its program slides."""
+
+    call: Call
+    chip: Chip
+    operand: TensorSpec
+    window: Window
+    gaps: int = 1
+
+    @property
+    def config(self) -> Params:
+        return self.call.params.get("conv2d_config") or NO_PARAMS
+
+    @property
+    def weight_dtype(self) -> DataType:
+        return DataType(self.config.get("weights_dtype") or self.call.input(1).dtype)
+
+    @property
+    def compute(self) -> Params:
+        is_wide = self.operand.dtype is self.weight_dtype is DataType.F32
+        default = Config("device_compute_kernel_config", fp32_dest_acc_en=is_wide)
+        return self.call.params.get("compute_config") or default
+
+    @property
+    def has_bias(self) -> bool:
+        return any(self.call.inputs[2:])
+
+    @property
+    def block_override(self) -> int:
+        """The asked height of a block of activations in tiles, or 0."""
+        return self.config.get("act_block_h_override", 0) // TILE
+
+    def sliced(self, window: Window) -> "Convolution":
+        """Slices are read from DRAM as rows."""
+        shape = (1, 1, window.input_rows // self.gaps, self.operand.width)
+        dtype = halo_dtype(self.operand.dtype)
+        operand = TensorSpec(shape, dtype, Layout.ROW_MAJOR, self.operand.memory)
+        return self._replace(operand=operand, window=window)
+
+    def run(self) -> Run:
+        """As the operand is sharded, or as the call asks, or else to need the least L1."""
+        sharding, asked = self.operand.sharding, self.config.get("shard_layout")
+        if sharding is not None and not self.config.get("reshard_if_not_optimal"):
+            return self._run_on(self.operand)
+        if asked is not None or sharding is not None:
+            return self.run_as(Scheme(asked or shard_of(self.operand).scheme))
+        height, width, block = map(self.run_as, Scheme)
+        spans_a_row = max(block.split.cores, shard_of(block.shards).core_count) >= self.chip.grid.x
+        return min([height, *[block] * spans_a_row, width], key=self.program_demand)
+
+    def program_demand(self, run: Run) -> int:
+        return run.halo_bytes + run.program_bytes + bank_bytes(run.result, self.chip)
+
+    def demand(self) -> int:
+        """The L1 that the vendor expects to need."""
+        run = self.run()
+        return max(bank_bytes(run.shards, self.chip) + run.halo_bytes, self.program_demand(run))
+
+    def run_as(self, scheme: Scheme) -> Run:
+        x, limits = self.operand, Split.limits(scheme, self.chip)
+        in_rows = not x.is_tiled and not self.window.is_pointwise
+        alignment = ROW_ALIGNMENT if in_rows and scheme is not Scheme.WIDTH else TILE
+        tile_rows = ceil_div(self.window.output_rows, TILE)
+        split = Split(
+            scheme,
+            busy_cores(tile_rows, limits.down, self.block_override or 1),
+            busy_cores(ceil_div(x.width, alignment), limits.across),
+        )
+        row_unit = 1 if in_rows and scheme is Scheme.WIDTH else TILE
+        return self._run_on(split.shard(x, self.chip, alignment, row_unit))
+
+    def _run_on(self, shards: TensorSpec) -> Run:
+        split, output = Split.of(shard_of(shards)), self.call.output
+        limit = Split.limits(split.scheme, self.chip).across
+        split = split._replace(across=busy_cores(ceil_div(output.width, TILE), limit))
+        pixels = output.with_shape((1, 1, self.window.output_rows, output.width))
+        result = split.shard(pixels, self.chip, TILE, TILE)
+        table_bytes = index_bytes(self.window, shard_of(result).rows)
+        program_bytes = self._program_bytes(shards, result)
+        return Run(self.operand, shards, result, self.window, program_bytes, table_bytes, self.gaps)
+
+    def block_depth(self, shards: TensorSpec) -> int:
+        """Tiles of one block along the contraction: a line of the kernel, or all of it."""
+        sharding = shard_of(shards)
+        height, width = self.window.kernel
+        pixels = height * width if sharding.scheme == Scheme.WIDTH else width
+        return ceil_div(sharding.columns * pixels, TILE)
+
+    def depth(self, shards: TensorSpec) -> int:
+        """Tiles along the whole contraction, padding included."""
+        split = Split.of(shard_of(shards))
+        lines = 1 if split.scheme is Scheme.WIDTH else self.window.kernel[0]
+        return self.block_depth(shards) * lines * split.across
+
+    def products(self, run: Run) -> int:
+        shard = shard_of(run.result)
+        tiles = shard.core_count * (shard.rows // TILE) * (shard.columns // TILE)
+        return tiles * self.depth(run.shards)
+
+    def _program_bytes(self, shards: TensorSpec, result: TensorSpec) -> int:
+        config, sharding = self.config, shard_of(result)
+        rows, columns = sharding.rows // TILE, sharding.columns // TILE
+        height = largest_divisor(rows, self.block_override or rows)
+        depth = self.block_depth(shards)
+        read, tilized = halo_dtype(shards.dtype).tile_bytes, result.dtype.tile_bytes
+
+        weight_blocks = 2 if config.get("enable_weights_double_buffer") else 1
+        blocks = 2 if config.get("enable_act_double_buffer") else 1
+        if sharding.scheme == Scheme.HEIGHT:
+            # With several blocks of activations, all the weights are kept.
+            weight_blocks = self.window.kernel[0] if height < rows else weight_blocks
+            activations = height * blocks * read
+        else:
+            has_multicast = max(Split.of(shard_of(spec)).across for spec in (shards, result)) > 1
+            activations = height * blocks * tilized if has_multicast else 0
+            if sharding.scheme == Scheme.WIDTH:
+                activations += 2 * read
+            elif not has_multicast or halo_dtype(shards.dtype) is not result.dtype:
+                activations += height * blocks * read
+        weights = (weight_blocks * depth + self.has_bias) * columns * self.weight_dtype.tile_bytes
+        partials = self.partial_bytes * (height if result.is_tiled else rows) * columns
+        return weights + depth * (activations + height * tilized) + partials + _SCRATCHPAD_BYTES
+
+    @property
+    def partial_bytes(self) -> int:
+        """Of a tile of partial sums. They share the result's buffer where they have its form."""
+        compute, result = self.compute, self.call.output
+        dtype = result.dtype
+        if compute.get("fp32_dest_acc_en"):
+            dtype = DataType.F32
+        elif compute.get("packer_l1_acc"):
+            dtype = DataType.BF16
+        return 0 if dtype is result.dtype and result.is_tiled else dtype.tile_bytes

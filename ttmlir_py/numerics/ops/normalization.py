@@ -1,0 +1,106 @@
+"""Softmax and the normalisations."""
+
+import numpy as np
+
+from ttmlir_py.numerics.dtypes import Array
+from ttmlir_py.numerics.kernels import kernel
+
+
+@kernel("softmax")
+def softmax(x: Array, *, dimension: int) -> Array:
+    x = _real(x)
+    powers = x - x.max(dimension, keepdims=True, initial=-np.inf)
+    np.exp(powers, out=powers)
+    powers /= powers.sum(dimension, keepdims=True)
+    return powers
+
+
+def _real(x: Array) -> Array:
+    return x if x.dtype.kind == "f" else x.astype(np.float64)
+
+
+def _rows(x: Array, normalized_shape: tuple[int, ...]) -> Array:
+    """Without `normalized_shape`, as in TTNN, a row is the last dimension."""
+    return _real(x).reshape(*x.shape[: -max(1, len(normalized_shape))], -1)
+
+
+def _unit_rms(rows: Array, epsilon: float) -> Array:
+    mean_square = np.einsum("...i,...i->...", rows, rows)[..., None] / rows.shape[-1]
+    return rows * (mean_square + epsilon) ** -0.5
+
+
+def _standardized(rows: Array, epsilon: float) -> Array:
+    return _unit_rms(rows - rows.mean(-1, keepdims=True), epsilon)
+
+
+def _affine(x: Array, weight: Array | None, bias: Array | None, shape: tuple[int, ...]) -> Array:
+    """Scales and shifts `x` in place, by operands that are given `shape`."""
+    if weight is not None:
+        x *= weight.reshape(shape)
+    if bias is not None:
+        x += bias.reshape(shape)
+    return x
+
+
+def _along(x: Array, dim: int) -> tuple[int, ...]:
+    return (-1, *[1] * (x.ndim - 1 - dim))
+
+
+@kernel("layer_norm")
+def layer_norm(
+    x: Array,
+    weight: Array | None,
+    bias: Array | None,
+    *,
+    epsilon: float,
+    normalized_shape: tuple[int, ...] = (),
+) -> Array:
+    rows = _standardized(_rows(x, normalized_shape), epsilon)
+    return _affine(rows, weight, bias, (-1,)).reshape(x.shape)
+
+
+@kernel("rms_norm")
+def rms_norm(
+    x: Array,
+    weight: Array | None,
+    bias: Array | None,
+    *,
+    epsilon: float,
+    normalized_shape: tuple[int, ...] = (),
+) -> Array:
+    rows = _unit_rms(_rows(x, normalized_shape), epsilon)
+    return _affine(rows, weight, bias, (-1,)).reshape(x.shape)
+
+
+@kernel("group_norm")
+def group_norm(
+    x: Array,
+    _mask: Array | None,
+    weight: Array | None,
+    bias: Array | None,
+    *,
+    num_groups: int,
+    epsilon: float,
+    channel_dim: int,
+) -> Array:
+    place = min(channel_dim, 1)
+    planes = np.moveaxis(_real(x), channel_dim, place)
+    groups = _standardized(planes.reshape(*planes.shape[:place], num_groups, -1), epsilon)
+    normal = np.moveaxis(groups.reshape(planes.shape), place, channel_dim)
+    return _affine(normal, weight, bias, _along(x, channel_dim))
+
+
+@kernel("batch_norm_inference")
+def batch_norm_inference(
+    x: Array,
+    scale: Array,
+    offset: Array,
+    mean: Array,
+    variance: Array,
+    *,
+    epsilon: float,
+    dimension: int,
+) -> Array:
+    shape = _along(x, dimension)
+    factor = scale.ravel() / np.sqrt(variance.ravel() + epsilon)
+    return _affine(_real(x) - mean.reshape(shape), factor, offset, shape)
