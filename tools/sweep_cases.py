@@ -13,6 +13,7 @@ from tools.shared_device import SharedDevice
 from ttmlir_py import checking
 from ttmlir_py.dialects.diagnostics import SourceError
 from ttmlir_py.dialects.parser import parse_module, read_text
+from ttmlir_py.passes.options import split_options
 from ttmlir_py.passes.reference import references
 from ttmlir_py.runtime.executor import Executor
 from ttmlir_py.runtime.model import ModelDevice
@@ -65,7 +66,7 @@ def run_case(path: Path, settings: Settings) -> Outcome:
     is_invalid = "invalid" in path.name or "RUN: not " in text or "expected-error" in text
     expects_errors = _EXPECTED_ERROR.search(text) is not None
     written = _RUN_OPTIONS.search(text)
-    options = dict(each.partition("=")[::2] for each in (written[1] if written else "").split())
+    options = dict(split_options(written[1] if written else ""))
     options = {name: value for name, value in options.items() if name not in _SYSTEM_OPTIONS}
     options |= dict(settings.options)
     outcomes, start = [], 0

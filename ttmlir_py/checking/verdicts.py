@@ -45,7 +45,7 @@ def inputs_for(reference: Reference, seed: int = 0) -> list[Array]:
 
 
 def precision_of(binary: Binary) -> Precision:
-    errors = {_BEST_PRODUCT_ERROR}
+    errors, shortfalls = {_BEST_PRODUCT_ERROR}, {0.0}
     widest = DataType.F32
     for function in binary.functions:
         for port in (*function.inputs, *function.outputs):
@@ -54,10 +54,10 @@ def precision_of(binary: Binary) -> Precision:
         for call in {instruction.call for instruction in function.instructions}:
             errors |= {_FORMAT_ERRORS.get(spec.dtype, 0) for spec in call.tensors}
             if config := call.params.get("compute_config"):
-                errors.add(_FIDELITY_ERRORS.get(config.get("math_fidelity"), 0))
+                shortfalls.add(_FIDELITY_ERRORS.get(config.get("math_fidelity"), 0))
                 if config.get("fp32_dest_acc_en") is False:
                     errors.add(_HALF_ACCUMULATION_ERROR)
-    return Precision(max(errors), widest)
+    return Precision(max(errors), max(shortfalls), widest)
 
 
 def _compiled_function(reference: Reference, binary: Binary) -> Function:

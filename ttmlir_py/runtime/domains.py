@@ -11,9 +11,10 @@ from typing import NamedTuple
 import numpy as np
 
 from ttmlir_py.hardware.calls import Call
+from ttmlir_py.hardware.formats import DataType
 from ttmlir_py.numerics.arrays import to_array
 from ttmlir_py.numerics.kernels import KERNELS, only_moves
-from ttmlir_py.schemas.records import LOAD_CACHED, Function, Instruction
+from ttmlir_py.schemas.records import LOAD_CACHED, Function, Instruction, Role
 
 
 class Domain(NamedTuple):
@@ -23,21 +24,26 @@ class Domain(NamedTuple):
     scale: float = 1.0
     """The deviation of floats that have no bounds."""
     distinct: bool = False
+    is_mask: bool = False
+    """If it holds integers, they are 0 or 1."""
 
     def __and__(self, other: "Domain") -> "Domain":
         """What both allow; where that is nothing, the lower, which is the safe one for an index."""
         high = min(self.high, other.high)
         low = min(max(self.low, other.low), high)
-        return Domain(low, high, min(self.scale, other.scale), self.distinct or other.distinct)
+        flags = self.distinct or other.distinct, self.is_mask or other.is_mask
+        return Domain(low, high, min(self.scale, other.scale), *flags)
 
 
 ANY = Domain()
 _POSITIVE = Domain(low=0.25)
 _NEAR_ONE = Domain(0.75, 1.25)
+_MASK = Domain(is_mask=True)
 _SMALL = Domain(scale=0.1)
 
 Needs = Mapping[int, Domain]
 """By the operand's position."""
+Constants = Mapping[int | None, float]
 
 
 def _below(bound: int, distinct: bool = False) -> Domain:
@@ -91,6 +97,7 @@ _NEEDS_BY_OPS: dict[str, Needs | Callable[[Call], Needs]] = {
     "prod cumprod": {0: Domain(0.97, 1.03)},
     "logical_left_shift logical_right_shift right_shift": {1: _below(8)},
     "eq ne lt le gt ge": _integers(Domain(low=0)),
+    "typecast": lambda call: {0: _MASK} if call.output.dtype is DataType.BOOL else {},
     "matmul linear": _matrix_product,
     "dot_general": _dot_general,
     "conv1d conv2d conv3d conv_transpose2d": _convolution,
@@ -123,9 +130,15 @@ def _keeps_values(op: str) -> bool:
     return op in _CONVERSIONS or (op in KERNELS.entries and only_moves(op))
 
 
-def _greatest_constants(function: Function) -> dict[int, float]:
+def _lifted_scalars(function: Function) -> list[int]:
+    """Front ends turn literals, such as the 1 of `1 - mask`, into arguments. They are given 1."""
+    ports = (port for port in function.inputs if port.role is Role.CONSTANT)
+    return [port.tensor for port in ports if port.spec.shape == () and port.declared.is_float]
+
+
+def _greatest_constants(function: Function) -> dict[int | None, float]:
     """The greatest element of each tensor that is a small constant, or a rearrangement of one."""
-    greatest: dict[int, float] = {}
+    greatest: dict[int | None, float] = dict.fromkeys(_lifted_scalars(function), 1)
     for call, operands, results, _ in function.instructions:
         if call.op == "full":
             greatest[results[0]] = call.params["fill_value"]
@@ -136,7 +149,7 @@ def _greatest_constants(function: Function) -> dict[int, float]:
     return greatest
 
 
-def _index_operands(step: Instruction, index: Domain, constants: Mapping[int, float]) -> Needs:
+def _index_operands(step: Instruction, index: Domain, constants: Constants) -> Needs:
     """For arithmetic that makes an index. Where its effect is unknown, zeros are safe."""
     call = step.call
     known = [constants[tensor] for tensor in step.operands if tensor in constants]
@@ -154,7 +167,7 @@ def _index_operands(step: Instruction, index: Domain, constants: Mapping[int, fl
     return dict.fromkeys(range(len(step.operands)), _below(int(high) + 1))
 
 
-def _inherited(step: Instruction, need: Domain, constants: Mapping[int, float]) -> Needs:
+def _inherited(step: Instruction, need: Domain, constants: Constants) -> Needs:
     """What the operands must be for the result to meet `need`."""
     call = step.call
     if _keeps_values(call.op):
@@ -168,9 +181,11 @@ def _inherited(step: Instruction, need: Domain, constants: Mapping[int, float]) 
     return {}
 
 
-def _own_needs(step: Instruction, constants: Mapping[int, float]) -> Needs:
-    if step.call.op.startswith("pow") and constants.get(step.operands[-1] or 0, 0.5) in (2, 3, 4):
+def _own_needs(step: Instruction, constants: Constants) -> Needs:
+    if step.call.op.startswith("pow") and constants.get(step.operands[-1], 0.5) in (2, 3, 4):
         return {}
+    if step.call.op == "subtract" and constants.get(step.operands[0]) == 1:
+        return {1: _MASK}
     needs = _NEEDS.get(step.call.op, {})
     return needs(step.call) if callable(needs) else needs
 
@@ -179,7 +194,7 @@ def argument_domains(
     function: Function, callees: Mapping[str, Function], results: Mapping[int, Domain] = {}
 ) -> list[Domain]:
     """A domain for each argument. `results` has what a caller needs, by tensor id."""
-    domains = dict(results)
+    domains = {**results, **dict.fromkeys(_lifted_scalars(function), Domain(1, 1))}
     constants = _greatest_constants(function)
     for step in reversed(function.instructions):
         wanted = [domains.get(tensor, ANY) for tensor in step.results]

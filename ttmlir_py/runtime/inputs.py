@@ -34,7 +34,7 @@ def inputs_for(function: Function, seed: int = 0, callees: Iterable[Function] = 
 
 def _argument(random: Generator, port: Port, domain: Domain) -> Array:
     shape, dtype = port.spec.shape, port.declared
-    if "mask" not in port.name.lower() or dtype.is_float:
+    if dtype.is_float or not (domain.is_mask or "mask" in port.name.lower()):
         return random_array(random, shape, dtype, domain)
     mask = np.asarray(random.random(shape) < 0.9)
     if shape:

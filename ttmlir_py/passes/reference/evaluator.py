@@ -23,6 +23,8 @@ from ttmlir_py.spelling import suggestion
 
 Value = TypeVar("Value")
 
+_F32_SHORTFALL = 7e-4
+"""The matrix unit keeps only ten fraction bits of each f32 operand."""
 _PRODUCTS = (ttir.DotGeneralOp, ttir.MatrixProduct, ttir.ConvolutionOp, ttir.Attention)
 
 
@@ -30,7 +32,9 @@ class Precision(NamedTuple):
     """What a program was compiled to lose, beyond rounding to its own types."""
 
     product_error: float = 0.0
-    """Relative RMS error of each matrix product or convolution: its fidelity and weight format."""
+    """Relative RMS error of each matrix product or convolution, from the formats that it uses."""
+    product_shortfall: float = 0.0
+    """The share that each loses at low fidelity. Bits are cut off, so this adds up over layers."""
     widest_float: DataType = DataType.F32
 
     def stored(self, dtype: DataType) -> DataType:
@@ -180,7 +184,9 @@ def _as_on_device(step: Step, results: Sequence[Array], precision: Precision) ->
         noise = np.random.default_rng(step.instruction.results).standard_normal(
             result.shape, np.float32
         )
-        results = [result + noise * np.float32(precision.product_error * finite_rms(result))]
+        is_f32 = precision.stored(step.instruction.call.input(0).dtype) is DataType.F32
+        kept = 1 - max(precision.product_shortfall, _F32_SHORTFALL * is_f32)
+        results = [result * kept + noise * np.float32(precision.product_error * finite_rms(result))]
     return [
         round_to(array, precision.stored(spec.dtype)) if spec.dtype.is_float else array
         for array, spec in zip(results, step.specs, strict=True)
