@@ -16,6 +16,7 @@ from ttmlir_py.numerics.dtypes import (
     BFLOAT16,
     FLOAT32,
     Array,
+    as_computed,
     as_numbers,
     checked_cast,
     compute_dtype,
@@ -112,13 +113,14 @@ def evaluator(call: Call, packing: Rounding = Rounding.HOST) -> Callable[..., tu
     kernel = bind_kernel(call.op, call.params, outputs)
     floats = {spec.dtype for spec in call.tensors if spec.dtype.is_float}
     is_exact = only_moves(call.op) and len(floats) == 1 and not floats.pop().is_block_float
-    dtypes = [None if spec is None else compute_dtype(spec.dtype) for spec in call.inputs]
 
     def run(*operands: Array | None) -> tuple[Array, ...]:
         is_narrow = is_exact and not any(a is not None and a.dtype == FLOAT32 for a in operands)
         arrays = [
-            a if a is None or (is_narrow and a.dtype == BFLOAT16) else np.asarray(a, dtype)
-            for a, dtype in zip(operands, dtypes, strict=True)
+            array
+            if array is None or spec is None or (is_narrow and array.dtype == BFLOAT16)
+            else as_computed(np.asarray(array), spec.dtype)
+            for array, spec in zip(operands, call.inputs, strict=True)
         ]
         with np.errstate(all="ignore"):
             results = kernel(*arrays)

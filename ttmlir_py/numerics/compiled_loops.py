@@ -16,6 +16,7 @@ from ttmlir_py.numerics.dtypes import Array
 from ttmlir_py.numerics.loops import BLOCKS
 
 _AREA = TILE * TILE
+_HOST = int(bits.Rounding.HOST)
 
 
 @overload(bits.choose)
@@ -62,9 +63,9 @@ def round_in_place(words: Array) -> None:
 
 @_compiled
 def round_into(source: Array, target: Array, rounding: int) -> None:
-    widen, narrow = -8 * source.itemsize & 31, -8 * target.itemsize & 31
+    raised, lowered = -8 * source.itemsize & 31, -8 * target.itemsize & 31
     for i in range(source.size):
-        target[i] = bits.to_bf16(Word(source[i] << widen), rounding) >> narrow
+        target[i] = bits.down(bits.to_bf16(bits.up(source[i], raised), rounding), lowered)
 
 
 @register_jitable(forceinline=True)
@@ -130,14 +131,18 @@ def _pairwise_max(source: Array, target: Array, count: int) -> None:
 
 @_compiled
 def pack(tiles: Array, packed: Array, width: int, rounding: int) -> None:
-    widen = -8 * tiles.itemsize & 31
+    raised = -8 * tiles.itemsize & 31
     words, codes = np.empty(_AREA, np.uint32), np.empty(_AREA, np.uint8)
     shared, halves = np.empty(_AREA, np.uint8), np.empty(_AREA, np.uint8)
     shared_eights = shared.view(np.uint64)
     for t in range(len(tiles)):
         for i in range(_AREA):
-            words[i] = word = bits.block_input(Word(tiles[t, i] << widen), rounding)
-            shared[i] = bits.exponent(word)
+            words[i] = bits.up(tiles[t, i], raised)
+        if rounding != _HOST:
+            for i in range(_AREA):
+                words[i] = bits.block_input(words[i], rounding)
+        for i in range(_AREA):
+            shared[i] = bits.exponent(words[i])
         for count in (8 * BLOCKS, 2 * BLOCKS):
             _pairwise_max(shared, halves, count)
             _pairwise_max(halves, shared, count // 2)
@@ -154,7 +159,7 @@ def pack(tiles: Array, packed: Array, width: int, rounding: int) -> None:
 
 @_compiled
 def unpack(packed: Array, tiles: Array, width: int) -> None:
-    narrow = -8 * tiles.itemsize & 31
+    lowered = -8 * tiles.itemsize & 31
     codes, shared = np.empty(_AREA, np.uint8), np.empty(_AREA, np.uint8)
     shared_eights = shared.view(np.uint64)
     for t in range(len(tiles)):
@@ -166,4 +171,6 @@ def unpack(packed: Array, tiles: Array, width: int) -> None:
                 pair = packed[t, BLOCKS + i]
                 codes[2 * i], codes[2 * i + 1] = pair & 15, pair >> 4
         for i in range(_AREA):
-            tiles[t, i] = bits.from_block(Word(codes[i]), Word(shared[i]), width) >> narrow
+            tiles[t, i] = bits.down(
+                bits.from_block(Word(codes[i]), Word(shared[i]), width), lowered
+            )

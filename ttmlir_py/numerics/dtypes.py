@@ -47,6 +47,14 @@ def data_type(dtype: np.dtype[Any]) -> DataType | None:
     return _DATA_TYPES.get(dtype.newbyteorder("=") if not dtype.isnative else dtype)
 
 
+def as_computed(array: Array, dtype: DataType) -> Array:
+    """The array in the type in which kernels see `dtype`."""
+    if array.dtype == BFLOAT16:
+        # Twice as fast as ml_dtypes' cast.
+        array = np.asarray(np.left_shift(array.view(np.uint16), 16, dtype=np.uint32)).view(FLOAT32)
+    return np.asarray(array, compute_dtype(dtype))
+
+
 def as_numbers(value: ArrayLike, name: str) -> Array:
     try:
         array = np.asarray(value)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Hashable
 from typing import Any, NamedTuple
 
 from ttmlir_py.hardware.tensors import TensorSpec
-from ttmlir_py.numerics.arrays import Array, compute_dtype
+from ttmlir_py.numerics.dtypes import Array, as_computed
 from ttmlir_py.runtime.device import Device
 from ttmlir_py.runtime.launches import on_host, settled
 from ttmlir_py.schemas.records import Function, Instruction
@@ -61,7 +61,7 @@ class Step(NamedTuple):
     def _read(self, tensor: int | None, spec: TensorSpec) -> Array:
         value = self.frame.get(tensor)
         array = settled(value, spec) if on_host(spec) else self.device.download(value, spec)
-        return array.astype(compute_dtype(spec.dtype), copy=False)
+        return as_computed(array, spec.dtype)
 
 
 Observer = Callable[[Step], None]

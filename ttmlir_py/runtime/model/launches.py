@@ -21,7 +21,8 @@ def check_plan(call: Call, needs: Footprint, chip: Chip) -> None:
         return
     if call.op in CONVERSIONS:
         pair = call.input(0).dtype.tile_bytes + call.output.dtype.tile_bytes
-        check_blocks(call, blocks, needs.cb_bytes // pair, "the circular buffers")
+        most = max(needs.blocks, default=needs.cb_bytes // pair)
+        check_blocks(call, blocks, most, "the circular buffers")
     else:
         check_blocks(call, blocks, chip.dst_tiles(), "the destination register")
 

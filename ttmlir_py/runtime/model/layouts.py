@@ -2,14 +2,12 @@
 
 from collections.abc import Callable
 
-import numpy as np
-
 from ttmlir_py.hardware.calls import Call
 from ttmlir_py.hardware.formats import DataType
 from ttmlir_py.hardware.system import Arch
 from ttmlir_py.numerics.arrays import evaluator
 from ttmlir_py.numerics.bits import Rounding
-from ttmlir_py.numerics.dtypes import BFLOAT16, FLOAT32, Array
+from ttmlir_py.numerics.dtypes import BFLOAT16, Array, as_computed
 from ttmlir_py.numerics.rounding import narrow
 
 
@@ -23,7 +21,7 @@ def bind_conversion(call: Call, arch: Arch) -> Callable[[Array], Array]:
         cast = evaluator(call._replace(op="typecast"))
         return lambda values: cast(values)[0]
     if target is DataType.F32:
-        return lambda values: np.asarray(values, FLOAT32)
+        return lambda values: as_computed(values, target)
     rounding = _rounding(call, arch)
     if target.is_block_float:
         return lambda values: narrow(values, target, rounding, BFLOAT16)
@@ -35,6 +33,6 @@ def _rounding(call: Call, arch: Arch) -> Rounding:
     if target.dtype is DataType.BFP4:
         return Rounding.PACKER_TWICE
     if source.layout is target.layout:
-        return Rounding.TYPECAST
+        return Rounding.TYPECAST if source.dtype is DataType.F32 else Rounding.PACKER
     is_once = arch is Arch.BLACKHOLE and source.dtype is DataType.BF16
     return Rounding.PACKER if is_once else Rounding.PACKER_TWICE

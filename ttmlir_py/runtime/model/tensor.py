@@ -5,7 +5,7 @@ import numpy as np
 from ttmlir_py.errors import DeviceError
 from ttmlir_py.hardware.formats import FACE, TILE, DataType, round_up
 from ttmlir_py.hardware.tensors import TensorSpec
-from ttmlir_py.numerics.dtypes import BFLOAT16, FLOAT32, Array, compute_dtype, numpy_dtype
+from ttmlir_py.numerics.dtypes import FLOAT32, Array, as_computed, numpy_dtype
 from ttmlir_py.numerics.loops import as_words
 from ttmlir_py.numerics.tilizer import tilize, untilize
 
@@ -39,9 +39,8 @@ class Tensor:
 
     def widened(self) -> Array:
         """The values in their compute type."""
-        if self.values.dtype == BFLOAT16:
-            self._values = self.values.astype(FLOAT32)
-        return self.values
+        self._values = as_computed(self.values, self.spec.dtype)
+        return self._values
 
     def truncated(self, fraction_bits: int) -> Array:
         """Kept, so that weights are truncated once."""
@@ -74,9 +73,9 @@ def _fraction_bits(dtype: DataType) -> int:
 def truncate(values: Array, dtype: DataType, fraction_bits: int) -> Array:
     """The values in their compute type, without their lower bits."""
     if fraction_bits >= _fraction_bits(dtype):
-        return np.asarray(values, compute_dtype(dtype))
+        return as_computed(values, dtype)
     mask = np.uint32(0xFFFF_FFFF << (23 - fraction_bits) & 0xFFFF_FFFF)
-    return np.asarray(as_words(np.asarray(values, FLOAT32)) & mask).view(FLOAT32)
+    return np.asarray(as_words(as_computed(values, dtype)) & mask).view(FLOAT32)
 
 
 def poison(dtype: DataType) -> Array:
