@@ -1,7 +1,9 @@
 """The loops of `loops`, compiled and cached. Inner loops are flat, so LLVM vectorises them."""
 
 import inspect
+import zlib
 from collections.abc import Callable
+from pathlib import Path
 from typing import Any
 
 import numba
@@ -15,6 +17,7 @@ from ttmlir_py.numerics.bits import Word
 from ttmlir_py.numerics.dtypes import Array
 from ttmlir_py.numerics.loops import BLOCKS
 
+_BITS_VERSION = zlib.crc32(Path(bits.__file__).read_bytes())
 _AREA = TILE * TILE
 _HOST = int(bits.Rounding.HOST)
 
@@ -33,6 +36,8 @@ for _, _function in inspect.getmembers(bits, inspect.isfunction):
 
 
 def _compiled(function: Callable[..., None]) -> Callable[..., None]:
+    # Numba's cache notices a change only to this file, but the loops contain `bits` too.
+    function.__qualname__ += f"_{_BITS_VERSION:x}"
     try:
         return numba.njit(nogil=True, cache=True)(function)
     except RuntimeError:  # No folder can hold the cache.
