@@ -1,5 +1,4 @@
 from itertools import pairwise
-from pathlib import Path
 
 import pytest
 
@@ -8,7 +7,6 @@ from ttmlir_py.hardware.presets import PRESET_NAMES, preset
 from ttmlir_py.hardware.system import Dim2d, check_system
 from ttmlir_py.hardware.topology import find_mesh, gateways
 
-CLUSTERS = Path(__file__).parents[3] / "shared/vendor/clusters"
 FILES = {
     "n150": "wormhole_N150",
     "n300": "wormhole_N300",
@@ -21,10 +19,10 @@ FILES = {
 }
 
 
-@pytest.mark.skipif(not CLUSTERS.exists(), reason="needs ../shared")
 @pytest.mark.parametrize("name", PRESET_NAMES)
-def test_presets_are_wired_as_the_vendors_clusters(name):
-    cluster = pytest.importorskip("yaml").safe_load((CLUSTERS / f"{FILES[name]}.yaml").read_text())
+def test_presets_are_wired_as_the_vendors_clusters(name, shared):
+    file = shared / f"vendor/clusters/{FILES[name]}.yaml"
+    cluster = pytest.importorskip("yaml").safe_load(file.read_text())
     system = preset(name)
     check_system(system)
     assert len(system.chips) == len(cluster["arch"])

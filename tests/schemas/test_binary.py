@@ -3,7 +3,6 @@ import mmap
 import random
 import tracemalloc
 import zlib
-from pathlib import Path
 
 import pytest
 from hypothesis import given, settings
@@ -32,7 +31,6 @@ from ttmlir_py.schemas.binary import decode_binary, read_binary, write_binary
 from ttmlir_py.schemas.records import Binary, Function, Instruction, Port, Role
 from ttmlir_py.schemas.upstream import embedded_mlir
 
-GOLDENS = Path(__file__).parents[3] / "shared/cases/goldens"
 SHARDED = Memory(Space.L1, Sharding(Scheme.HEIGHT, (CoreRange(0, 0, 3, 1),), 32, 64))
 
 
@@ -168,11 +166,11 @@ def test_a_failed_write_leaves_the_old_file_and_nothing_else(tmp_path):
     assert [(file, file.read_bytes()) for file in tmp_path.iterdir()] == [(path, b"old")]
 
 
-@pytest.mark.skipif(not GOLDENS.exists(), reason="needs ../shared")
 @pytest.mark.parametrize("name", ["mlp_small", "resnet_small"])
-def test_upstream_binaries_give_their_text(name):
-    data = (GOLDENS / name / "upstream_O0.ttnn").read_bytes()
-    assert embedded_mlir(data, name) == (GOLDENS / name / "upstream_O0.mlir").read_bytes()
+def test_upstream_binaries_give_their_text(name, shared):
+    folder = shared / "cases/goldens" / name
+    data = (folder / "upstream_O0.ttnn").read_bytes()
+    assert embedded_mlir(data, name) == (folder / "upstream_O0.mlir").read_bytes()
     for damaged in (data[:-9], data.replace(b"system_desc<", b"system_dose<")):
         with pytest.raises(InputError, match="damaged"):
             embedded_mlir(damaged, name)

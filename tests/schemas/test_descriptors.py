@@ -16,8 +16,6 @@ from ttmlir_py.schemas.descriptors import load_system, save_system
 from ttmlir_py.schemas.system_files import from_json, from_ttsys, to_json, to_root, to_ttsys
 
 ROOT = Path(__file__).parents[2]
-SYSTEMS = ROOT.parent / "shared/cases/systems"
-needs_cases = pytest.mark.skipif(not SYSTEMS.exists(), reason="needs ../shared")
 needs_flatc = pytest.mark.skipif(not shutil.which("flatc"), reason="needs flatc")
 
 
@@ -35,9 +33,9 @@ def test_presets_survive_a_file(name, suffix, tmp_path):
     assert load_system(tmp_path / f"system{suffix}") == load_system(name)
 
 
-@needs_cases
-def test_upstream_ttsys():
-    p150, n300 = load_system(SYSTEMS / "p150.ttsys"), load_system(SYSTEMS / "n300_7x8.ttsys")
+def test_upstream_ttsys(shared):
+    folder = shared / "cases/systems"
+    p150, n300 = load_system(folder / "p150.ttsys"), load_system(folder / "n300_7x8.ttsys")
     assert (p150.chip.arch, p150.chip.grid) == (Arch.BLACKHOLE, (10, 11))
     assert p150.chip.dram_bank_to_logical_worker_noc1[1] == (8, 0)
     assert [(chip.grid, chip.l1_unreserved_base) for chip in n300.chips] == [((7, 8), 107328)] * 2
@@ -45,9 +43,8 @@ def test_upstream_ttsys():
     assert n300.channels == (Channel(0, Dim2d(8, 0), 1, Dim2d(0, 0)),)
 
 
-@needs_cases
-def test_older_json_takes_the_missing_figures_from_its_architecture():
-    system = load_system(SYSTEMS / "n300_query.json")
+def test_older_json_takes_the_missing_figures_from_its_architecture(shared):
+    system = load_system(shared / "cases/systems/n300_query.json")
     assert system.capabilities == (Capability.HOST_MMIO, Capability(0))
     assert (system.chip.grid, system.chip.usable_l1) == ((8, 8), 1393312)
     assert system.chip.dram_bank_bytes == 1072693184
@@ -116,7 +113,7 @@ def test_a_bad_descriptor_gets_its_cause(old, new, message, tmp_path):
 
 
 def test_an_unknown_name_lists_the_presets():
-    with pytest.raises(InputError, match="'n301' is neither a file nor a preset .*n300"):
+    with pytest.raises(InputError, match=r"'n301' is neither a file nor a preset .*n300"):
         load_system("n301")
 
 

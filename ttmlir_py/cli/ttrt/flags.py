@@ -18,7 +18,7 @@ def _switch(name: str, help: str) -> Any:
 
 
 def _number(name: str, help: str, default: float | None = None, above_zero: bool = False) -> Any:
-    kind = click.FloatRange(0, 1e9, min_open=above_zero)
+    kind = click.FloatRange(0, min_open=above_zero)
     return click.option(name, type=kind, metavar="X", default=default, help=help)
 
 

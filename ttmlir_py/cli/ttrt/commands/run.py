@@ -12,6 +12,7 @@ from ttmlir_py.cli.ttrt.session import Session, files_in, subcommand
 from ttmlir_py.errors import InputError, MismatchError
 from ttmlir_py.numerics.arrays import freeze
 from ttmlir_py.numerics.dtypes import Array, numpy_dtype
+from ttmlir_py.schemas.fit import FitError
 from ttmlir_py.schemas.records import Function
 
 if TYPE_CHECKING:
@@ -182,7 +183,10 @@ class _Run:
         for index, (port, output) in enumerate(zip(function.outputs, outputs, strict=True)):
             values = f"  {summary.values_text(output)}" if has_values else ""
             lines.append(f"  result {index:<3} {summary.port_text(port)}{values}")
-        lines += summary.usage_lines(program.usage(function.name))
+        try:
+            lines += summary.usage_lines(program.usage(function.name))
+        except FitError as error:  # Footprints err high, so the vendor may still have run it.
+            lines.append(f"  memory     unknown: by the model, {error.message}")
         first, *later = (
             summary.time_text(each / 1e9) for each in [durations[0], *sorted(durations[1:])]
         )
