@@ -1,6 +1,7 @@
 """Creates ops at one place in a block, each with its location and its inferred type."""
 
 from collections.abc import Mapping, Sequence
+from math import prod
 from typing import Any
 
 from xdsl.dialects.builtin import LocationAttr
@@ -87,13 +88,22 @@ class Builder:
         return self.full((1,) * len(shape_of(like)), fill_value, dtype_of(like))
 
     def reshape(self, value: SSAValue, shape: Sequence[int]) -> SSAValue:
-        shape = tuple(shape)
-        return value if shape == shape_of(value) else self(ttir.ReshapeOp, value, shape=shape)
+        spec = spec_of(value)
+        if (shape := tuple(shape)) == spec.shape:
+            return value
+        assert prod(shape) == spec.volume, f"{spec} cannot have shape {shape}"
+        return self.emit(
+            ttir.ReshapeOp, [value], {"shape": shape}, [TensorSpec(shape, spec.dtype)]
+        ).result
 
     def permute(self, value: SSAValue, permutation: Sequence[int]) -> SSAValue:
         if list(permutation) == sorted(permutation):
             return value
-        return self(ttir.PermuteOp, value, permutation=tuple(permutation))
+        spec = spec_of(value)
+        result = TensorSpec(tuple([spec.shape[dim] for dim in permutation]), spec.dtype)
+        return self.emit(
+            ttir.PermuteOp, [value], {"permutation": tuple(permutation)}, [result]
+        ).result
 
     def broadcast(self, value: SSAValue, shape: Sequence[int]) -> SSAValue:
         """As NumPy broadcasts: missing dimensions are added in front."""

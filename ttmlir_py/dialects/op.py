@@ -5,9 +5,10 @@ Its IRDL definition, verifier, builder, record in the binary and reference page 
 Ops are replaced, never edited, so an op decodes its attributes once.
 """
 
+from abc import ABCMeta
 from collections.abc import Mapping, Sequence
 from functools import cache, cached_property
-from typing import Any, ClassVar, Generic, NamedTuple, Self, TypeVar, cast, overload
+from typing import Any, ClassVar, Generic, NamedTuple, Self, TypeVar, overload
 
 from xdsl.dialects.builtin import LocationAttr, TensorType
 from xdsl.ir import Attribute, OpResult, OpTraits, SSAValue
@@ -15,7 +16,7 @@ from xdsl.irdl import AnyAttr, IRDLOperation, OpDef, OptPropertyDef, VarOperandD
 from xdsl.utils.exceptions import VerifyException
 
 from ttmlir_py.dialects.codecs import I32_ARRAY, Codec
-from ttmlir_py.dialects.types import dtype_of, retype, shape_of, tensor_type
+from ttmlir_py.dialects.types import dtype_of, is_tensor, retype, shape_of, tensor_type
 from ttmlir_py.hardware.formats import DataType
 from ttmlir_py.hardware.params import Params
 from ttmlir_py.hardware.tensors import Shape, TensorSpec
@@ -24,6 +25,8 @@ Value = TypeVar("Value")
 
 _SEGMENTS = "operandSegmentSizes"
 _REQUIRED: Any = object()
+_item: Any = tuple.__getitem__
+"""Indexes xDSL's tuples of values without their slow `__getitem__`."""
 _UNINFERRED = TensorSpec((), DataType.F32)
 
 OPS: dict[str, type["TensorOp"]] = {}
@@ -55,7 +58,8 @@ class Operand(Generic[Value]):
         self.name = name
 
     def __get__(self, op: "TensorOp", owner: type | None = None) -> Value:
-        return cast(Value, op.inputs if self.variadic else op.inputs[op.OPERANDS[self.name][0]])
+        inputs: Any = op.inputs
+        return inputs if self.variadic else inputs[op.OPERANDS[self.name][0]]
 
 
 class Param(Generic[Value]):
@@ -114,7 +118,14 @@ class Axis(NamedTuple):
     """Optional inputs that only the first piece of a contraction takes, such as a bias."""
 
 
-class TensorOp(IRDLOperation):
+class _PlainClass(ABCMeta):
+    """Passes call `isinstance` on ops all the time, and that of abstract classes is slow."""
+
+    __instancecheck__ = type.__instancecheck__  # pyright: ignore[reportAssignmentType]
+    __subclasscheck__ = type.__subclasscheck__  # pyright: ignore[reportAssignmentType]
+
+
+class TensorOp(IRDLOperation, metaclass=_PlainClass):
     RESULTS: ClassVar[int] = 1
     IN_PLACE: ClassVar[bool] = False
     """The op has no result, and writes to its first operand."""
@@ -127,6 +138,9 @@ class TensorOp(IRDLOperation):
     traits = OpTraits(lambda: ())
     is_pinned = False
     """Set on an op that must stay where and what it is, because of a write in place."""
+
+    __hash__ = object.__hash__
+    __eq__ = object.__eq__
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
@@ -168,7 +182,7 @@ class TensorOp(IRDLOperation):
 
     @property
     def result(self) -> OpResult:
-        return self.results[0]
+        return _item(self.results, 0)
 
     @cached_property
     def params(self) -> Params:
@@ -189,10 +203,12 @@ class TensorOp(IRDLOperation):
     @property
     def inputs(self) -> tuple[SSAValue | None, ...]:
         """The tensor operands in declared order, with None for each that is absent."""
-        tensors = [value for value in self._operands if type(value.type) is TensorType]
+        tensors = tuple(self._operands)
+        if tensors and type(tensors[-1]._type) is not TensorType:
+            tensors = tuple(filter(is_tensor, tensors))
         absent = len(self.OPERANDS) - len(tensors)
         if absent <= 0:
-            return tuple(tensors)
+            return tensors
         if _SEGMENTS not in self.properties:
             return (*tensors, *[None] * absent)
         present = iter(tensors)
@@ -279,7 +295,8 @@ class TensorOp(IRDLOperation):
 
     def _verify_operand_count(self) -> None:
         fields = [field for _, field in self.OPERANDS.values()]
-        count = sum(type(value.type) is TensorType for value in self._operands)
+        count = sum(map(is_tensor, self._operands))
+        require(all(map(is_tensor, self._operands[:count])), "takes its tensor operands first")
         least = sum(not field.optional for field in fields)
         most = max(count, 1) if any(field.variadic for field in fields) else len(fields)
         if not least <= count <= most:

@@ -79,7 +79,7 @@ class DeviceMemory:
     def launch(
         self, call: Call, operands: Sequence[Hashable | None], results: Sequence[Hashable]
     ) -> Footprint:
-        """Allocates the call's results, or raises `OutOfMemory` or `Refused` as the device would."""
+        """Allocates the results, or raises `OutOfMemory` or `Refused` as the device would."""
         needs = footprint(call, self.chip)
         if needs.is_view:
             self.share(results[0], operands[0])

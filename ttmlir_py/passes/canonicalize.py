@@ -19,7 +19,7 @@ CANONICAL = Rules(SPELLINGS, MOVEMENT, BROADCASTS, ARITHMETIC, KEPT_DIMENSIONS)
 
 @dataclass(frozen=True)
 class Canonicalize(ModulePass):
-    """Gives each computation one spelling, folds fills and broadcasts, and removes repeated work."""
+    """Gives each computation one spelling, folds fills and broadcasts, and merges twins."""
 
     name = "canonicalize"
 

@@ -16,7 +16,7 @@ from ttmlir_py.dialects.types import dtype_of, spec_of
 from ttmlir_py.hardware.formats import DataType
 from ttmlir_py.hardware.params import Params
 from ttmlir_py.passes.constants import Constants
-from ttmlir_py.passes.options import Options
+from ttmlir_py.passes.options import DEFAULTS, Options
 from ttmlir_py.passes.rewriting import functions, replace
 from ttmlir_py.passes.selection import require_matches, selected
 
@@ -29,7 +29,7 @@ class ApplyDataTypes(ModulePass):
     """Applies `ttcore.weight_dtype`, `experimental-weight-dtype` and `override-data-type`."""
 
     name = "ttir-apply-data-types"
-    options: Options = Options()
+    options: Options = DEFAULTS
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         layouts = self.options.override_output_layout.items()

@@ -1,4 +1,4 @@
-"""The fusion passes. Their rules are in `fusion/`, and load only when there is something to fuse."""
+"""The fusion passes. Their rules are in `fusion/`, and load only if there is something to fuse."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass

@@ -13,7 +13,7 @@ from ttmlir_py.dialects.types import retype, spec_of
 from ttmlir_py.hardware.calls import Target
 from ttmlir_py.hardware.formats import round_up
 from ttmlir_py.hardware.system import Chip
-from ttmlir_py.passes.options import Options
+from ttmlir_py.passes.options import DEFAULTS, Options
 from ttmlir_py.passes.planning.limits import Limits
 from ttmlir_py.passes.planning.overrides import Overrides
 from ttmlir_py.passes.planning.planner import Planner
@@ -29,7 +29,7 @@ class Plan(ModulePass):
     """Chooses layouts, memories and strategies that fit, and rewrites the ops that have none."""
 
     name = "ttnn-plan"
-    options: Options = Options()
+    options: Options = DEFAULTS
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         if ttcore.is_planned(op):

@@ -40,8 +40,13 @@ def replace(op: Operation, replacement: SSAValue | Sequence[SSAValue]) -> None:
     values = [replacement] if isinstance(replacement, SSAValue) else replacement
     for result, value in zip(op.results, values, strict=True):
         result.replace_all_uses_with(value)
+    erase(op)
+
+
+def erase(op: Operation) -> None:
+    """For an op whose results have no uses, which xDSL's `erase` would check and replace again."""
     op.detach()
-    op.erase()
+    op.drop_all_references()
 
 
 def op_after(previous: Operation | None, block: Block) -> Operation | None:
@@ -70,4 +75,4 @@ def erase_unused(block: Block) -> None:
     for op in reversed(list(block.ops)):
         removable = isinstance(op, TensorOp) and op.results
         if removable and all(result.first_use is None for result in op.results):
-            block.erase_op(op)
+            erase(op)

@@ -1,6 +1,6 @@
 """Rewrite rules filed by op class, and the single pass over a function that applies them."""
 
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Sequence
 from typing import TypeVar
 
 from xdsl.dialects.func import FuncOp
@@ -11,7 +11,7 @@ from ttmlir_py.dialects.op import TensorOp
 from ttmlir_py.dialects.types import spec_of
 from ttmlir_py.passes.constants import Constants
 from ttmlir_py.passes.effects import pin_around_writes
-from ttmlir_py.passes.rewriting import Replacement, replace
+from ttmlir_py.passes.rewriting import Replacement, erase, replace
 
 Op = TypeVar("Op", bound=TensorOp)
 Rule = TypeVar("Rule", bound=Callable[..., Replacement])
@@ -88,10 +88,10 @@ class Rules:
         return None
 
 
-def replace_and_sweep(op: Operation, replacement: SSAValue | Iterable[SSAValue]) -> None:
+def replace_and_sweep(op: Operation, replacement: SSAValue | Sequence[SSAValue]) -> None:
     """Also erases what only `op` needed, so that rules see true counts of uses."""
     producers = [value.owner for value in op.operands]
-    replace(op, replacement if isinstance(replacement, SSAValue) else list(replacement))
+    replace(op, replacement)
     erase_dead(producers)
 
 
@@ -100,11 +100,14 @@ def erase_dead(candidates: list[object]) -> None:
         op = candidates.pop()
         if isinstance(op, TensorOp) and op.parent is not None and _is_dead(op):
             candidates += [value.owner for value in op.operands]
-            op.parent.erase_op(op)
+            erase(op)
 
 
 def _is_dead(op: TensorOp) -> bool:
-    return bool(op.results) and all(result.first_use is None for result in op.results)
+    for result in op.results:
+        if result.first_use is not None:
+            return False
+    return bool(op.results)
 
 
 def producer(value: SSAValue | None, cls: type[Op]) -> Op | None:

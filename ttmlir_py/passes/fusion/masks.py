@@ -20,7 +20,7 @@ _ABSORBING = -1e12
 
 
 class Mask(NamedTuple):
-    """`value` added to scores of `shape`; with a `fill`, the condition that chooses between them."""
+    """`value` added to scores of `shape`; with a `fill`, the condition that chooses them."""
 
     value: SSAValue
     shape: Shape
@@ -59,7 +59,7 @@ def mask_facts(masks: Sequence[Mask], rows: int, columns: int) -> MaskFacts | No
 
 
 def additive_mask(masks: Sequence[Mask], scores: Shape, dtype: DataType, b: Builder) -> SSAValue:
-    """One tensor to add to `B x H x Sq x Sk` scores, with as few of those dimensions as it needs."""
+    """One tensor to add to `B x H x Sq x Sk` scores, with as few of those sizes as it needs."""
     total, *others = (_as_term(mask, scores, dtype, b) for mask in masks)
     for term in others:
         total = b(ttir.AddOp, total, term)

@@ -52,8 +52,9 @@ def as_repeat_interleave(op: ttir.ReshapeOp, b: Rewriter) -> SSAValue | None:
         return None
     (dim,), shape = stretched, inner.input_shape
     source = shape[:dim] + shape[dim + 1 :]
-    merged = ttir.with_entry(source, dim - 1, source[dim - 1] * inner.factors[dim])
-    if without_units(merged) != without_units(shape_of(op.result)) or source[dim - 1] == 1:
+    inside = without_units(shape[dim + 1 :])
+    *_, merged = without_units(shape_of(op.result))[: -len(inside) or None] or (1,)
+    if merged % (source[dim - 1] * inner.factors[dim]) or source[dim - 1] == 1:
         return None
     repeated = b(
         ttir.RepeatInterleaveOp,

@@ -67,7 +67,7 @@ def permute_of_units(op: ttir.PermuteOp, b: Rewriter) -> SSAValue | None:
 
 
 @MOVEMENT.on(ttir.PermuteOp)
-def merge_permutes(op: ttir.PermuteOp, b: Rewriter) -> SSAValue | None:
+def merge_permutes(op: ttir.PermutingOp, b: Rewriter) -> SSAValue | None:
     if (inner := producer(op.input, ttir.PermuteOp)) is not None:
         return b.permute(inner.input, [inner.order[dim] for dim in op.order])
     reshape = unit_reshape(op.input)

@@ -8,6 +8,7 @@ from ttmlir_py.dialects.op import TensorOp
 from ttmlir_py.dialects.types import dtype_of, shape_of, spec_of
 from ttmlir_py.passes.rewriting import LOWERINGS, Replacement
 from ttmlir_py.passes.rules import Rewriter, Rules, producer
+from ttmlir_py.passes.simplify.movement import merge_permutes
 
 SPELLINGS = Rules()
 
@@ -21,7 +22,7 @@ def as_reshape(op: ttir.ReshapingOp, b: Rewriter) -> SSAValue | None:
 
 @SPELLINGS.on(ttir.TransposeOp)
 def as_permute(op: ttir.TransposeOp, b: Rewriter) -> SSAValue:
-    return b.permute(op.input, op.order)
+    return merge_permutes(op, b) or b.permute(op.input, op.order)
 
 
 @SPELLINGS.on(ttir.RepeatOp)
