@@ -152,7 +152,8 @@ def inverse_permutes(x, scale):
 @case([X], "exp add")
 def repeated_and_dead_work(x):
     x.sin()
-    return x.exp() * 1 + (-(-x)).exp()
+    negated = -x
+    return x.exp() * 1 + (-negated).exp()
 
 
 _, test_model, test_vendor = op_tests([each.values[0] for each in CASES])
