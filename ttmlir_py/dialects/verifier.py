@@ -38,8 +38,8 @@ def _failure(op: Operation, check: Callable[..., None], *arguments: Any) -> list
         check(op, *arguments)
     except DiagnosticException as error:
         return [op_diagnostic(op, f"{error}{_hint(op)}")]
-    except (ArithmeticError, LookupError, ValueError) as error:
-        return [op_diagnostic(op, f"has operands and attributes that do not agree ({error})")]
+    except (ArithmeticError, LookupError, TypeError, ValueError) as error:
+        return [op_diagnostic(op, f"has operands or attributes that do not agree ({error!r})")]
     return []
 
 

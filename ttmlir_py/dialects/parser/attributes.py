@@ -36,6 +36,7 @@ _ENTRY = re.compile(
     r"[\w.]++ = (?:[^,{}<\[\n]|<[^<>\n]{0,200}+>|\[[^\]\n]{0,200}+\]){1,80}+(?=[,}])"
 )
 _SHAPE = re.compile(r"(?:(?:\d++|[?*])\s*+x\s*+)*+", re.ASCII)
+_HUGE_INTEGER = re.compile(r"[su]?i\d{4,}")
 _LITERAL = re.compile(r"<([^<>]*+)>")
 _RESOURCE = re.compile(rf'\s([\w$.-]++|{STRING})\s*+:\s*+"(0x[^"]*+)"')
 _ALIGNMENT_BYTES = 4
@@ -134,6 +135,8 @@ class AttributeParser(Parser):
             return types.DEVICE
         if word.startswith("!tt."):
             self.raise_error(f"unknown type '{word}': {OLD_SYNTAX}")
+        if _HUGE_INTEGER.fullmatch(word):
+            self.raise_error(f"type {word} is not supported")
         tiled = parse_tile(self)
         return super().parse_optional_type() if tiled is None else types.TileType(tiled)
 

@@ -211,7 +211,7 @@ class ModuleParser(AttributeParser):
         """A compiled op already points at its source; any other op is its own source."""
         positions = given.positions
         if not (positions and ttcore.is_compiled(name)):
-            positions = (self.source.position(offset), *positions[-1:])
+            positions = (self.source.position(offset), *positions[:1])
         return location(Origin(given.name, positions, self.source, offset))
 
 
