@@ -26,14 +26,25 @@ _BLOCK_SHARE = 16
 """A block of activations is given this fraction of L1, so that tensors can stay there too."""
 
 
-def _convolution(call: Call, chip: Chip) -> Convolution:
+def _window(call: Call) -> Window:
+    """A transposed convolution is a plain one, over a halo in which zeros spread the pixels."""
     window = window_of(call.params, call.input(0).shape)
-    if call.op == "conv2d":
-        return Convolution(call, chip, call.input(0), window)
-    spread = window.transposed(call.params["output_padding"])
-    if any(min(slide.before, slide.after) < 0 for slide in spread.slides):
-        raise Refused("the padding of a transposed convolution must be less than its kernel")
-    return Convolution(call, chip, call.input(0), spread, prod(call.params["stride"]))
+    return window if call.op == "conv2d" else window.transposed(call.params["output_padding"])
+
+
+def _convolution(call: Call, chip: Chip) -> Convolution:
+    gaps = 1 if call.op == "conv2d" else prod(call.params["stride"])
+    return Convolution(call, chip, call.input(0), _window(call), gaps)
+
+
+def _outgrows_dram_table(call: Call) -> bool:
+    """Whether the reader's table, an entry a line, is past the buffer that it is read into.
+
+    That has half an entry for each pixel, unless the images are single columns.
+    """
+    window = _window(call)
+    is_column = call.op == "conv2d" and window.sizes[1] == 1 < window.sizes[0]
+    return window.outputs[1] <= 2 and not is_column
 
 
 @rule("conv2d", "conv_transpose2d")
@@ -41,11 +52,7 @@ class ConvolutionRule(Rule):
     def candidates(self, request: Call, target: Target) -> Iterator[Call]:
         if not all(spec.dtype.is_float and spec.volume for spec in request.tensors):
             return
-        call = _with_settings(request, target)
-        try:
-            window = _convolution(call, target.chip).window
-        except Refused:
-            return
+        call, window = _with_settings(request, target), _window(request)
         # The vendor gives these to other programs; our fallback makes its own matrix product.
         is_line = window.sizes[0] == window.kernel[0] == 1 and call.params["groups"] > 1
         if window.is_pointwise or is_line:
@@ -58,9 +65,13 @@ class ConvolutionRule(Rule):
     def footprint(self, call: Call, chip: Chip) -> Footprint:
         convolution = _convolution(call, chip)
         config, window = convolution.config, convolution.window
+        if any(min(slide.before, slide.after) < 0 for slide in window.slides):
+            raise Refused("the padding of a transposed convolution must be less than its kernel")
         if (product := product_footprint(convolution)) is not None:
             return product
         tables_in_dram = config.get("config_tensors_in_dram", False)
+        if tables_in_dram and _outgrows_dram_table(call):
+            raise Refused("a result under 3 pixels wide cannot have config_tensors_in_dram")
         slicing, slices = call.params.get("conv2d_slice_config"), [window]
         if may_slice(call, slicing):
 
@@ -93,7 +104,7 @@ def _with_settings(request: Call, target: Target) -> Call:
     settings = {
         "weights_dtype": weights_dtype,
         "enable_kernel_stride_folding": False,
-        "config_tensors_in_dram": True,
+        "config_tensors_in_dram": not _outgrows_dram_table(request),
     }
     given = request.params.get("conv2d_config") or Config("conv2d_config")
     # Activations are tilized into the result's type, so that must hold them.

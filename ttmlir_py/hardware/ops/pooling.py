@@ -182,7 +182,8 @@ def _sliced_runs(pool: _Pool, whole: Run) -> list[Run]:
         lambda window: pool.demand(run_of(window)),
         pool.chip,
     )
-    if len(slices) > 1 and any(part.sizes[dim] < part.slides[dim].span for part in slices):
+    slide = pool.window.slides[dim]
+    if len(slices) > 1 and slide.outputs // len(slices) * slide.stride < slide.span:
         raise Refused("the slices that would fit L1 are smaller than the pool's kernel")
     return list(map(run_of, slices))
 
