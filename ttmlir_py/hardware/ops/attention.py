@@ -17,6 +17,7 @@ _NARROW = (DataType.BF16, DataType.BFP8, DataType.BFP4)
 _LONGEST_CHUNK = 8
 _LONGEST_DEFAULT_CHUNK = 16
 _DEFAULT_CORES_PER_HEAD = 16
+_CHAIN_ENTRY_BYTES = 32
 
 
 def indices(spec: TensorSpec) -> TensorSpec:
@@ -103,25 +104,23 @@ class AttentionRule(RereadingRule):
         return [_configured(call, target, *pair) for pair in dict.fromkeys(chunks)]
 
     def footprint(self, call: Call, chip: Chip) -> Footprint:
-        query, key, value, mask = call.input(0), call.input(1), call.input(2), call.inputs[3]
+        query, key, mask = call.input(0), call.input(1), call.inputs[3]
         check_interleaved_tiles(call.tensors, _NARROW)
         refuse_unless(query.width % TILE == 0, "the head size must be whole tiles")
         if mask is not None:
             refuse_unless(mask.memory == DRAM, "the mask must be in DRAM")
             refuse_unless(mask.height == query.height, "the mask needs a row for each query")
             refuse_unless(not call.params.get("sliding_window_size"), "a mask excludes a window")
-        rows, columns, cores = chunks = _Chunks.of(call, chip)
+        rows, _, cores = chunks = _Chunks.of(call, chip)
         size, per_head = query.tile_columns, ceil_div(query.height, rows * TILE)
         pairs = call.params["is_causal"] and per_head % 2 == 0
         query_depth = 2 if pairs or query.batch * per_head > cores else 1
         cb_bytes = (
             query_depth * rows * size * query.dtype.tile_bytes
-            + 2 * columns * size * (key.dtype.tile_bytes + value.dtype.tile_bytes)
+            + _key_bytes(call, chunks, chip, pairs)
             + _mask_bytes(call, chunks)
             + _softmax_bytes(call, chunks)
         )
-        if chip.arch is Arch.BLACKHOLE and call.params["is_causal"]:
-            cb_bytes += 0
         # The library first divides a mask by the scale; our call first fills the keys' padding.
         scales_mask = mask is not None and call.params.get("scale") != 1
         fills = (2 + (mask is not None)) * (key.height % TILE > 0)
@@ -149,6 +148,23 @@ def _seen(call: Call) -> float:
     return 0.5 if call.params["is_causal"] else 1.0
 
 
+def _key_bytes(call: Call, chunks: _Chunks, chip: Chip, pairs: bool) -> int:
+    """On Blackhole, the streaming kernel may pass causal keys and values on from core to core."""
+    query, key, value = call.input(0), call.input(1), call.input(2)
+    slot = chunks.key * key.tile_columns * (key.dtype.tile_bytes + value.dtype.tile_bytes)
+    is_chained = (
+        chip.arch is Arch.BLACKHOLE
+        and pairs
+        and not _accumulates_in_f32(call)
+        and chunks.query <= 4
+        and (key.tile_columns >= 4 or key.shape[1] == 1 or key.batch < query.batch)
+    )
+    if not is_chained:
+        return 2 * slot
+    slots = 3 if chunks.query >= 3 and chunks.key <= 8 else 2
+    return slots * slot + (slots + 1) * _CHAIN_ENTRY_BYTES
+
+
 def _mask_bytes(call: Call, chunks: _Chunks) -> int:
     """A whole chunk of the mask twice, or a few tiles from which the kernel makes its own."""
     query, key, mask = call.input(0), call.input(1), call.inputs[3]
@@ -174,7 +190,8 @@ def _softmax_bytes(call: Call, chunks: _Chunks) -> int:
         tiles, result_rows = tiles + has_sink * rows, rows
     else:
         # The streaming kernel writes out a row or two of tiles at a time.
-        tiles, result_rows = tiles + has_sink + 1, 2 * (2 - rows % 2)
+        in_pairs = rows > 1 and (largest_divisor(size, 8) <= 4 or rows % 2 == size % 4 == 0)
+        tiles, result_rows = tiles + has_sink + 1, 4 if in_pairs else 2
     return sums + tiles * _BF16_TILE + result_rows * size * call.output.dtype.tile_bytes
 
 

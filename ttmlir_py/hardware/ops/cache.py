@@ -53,7 +53,7 @@ class FillRule(Rule):
 
 @rule("paged_update_cache")
 class UpdateRule(Rule):
-    """Each user's core turns a row of the cache's tiles into rows, changes one, and turns it back."""
+    """Each user's core untilizes a row of the cache's tiles, changes it, and tilizes it again."""
 
     def candidates(self, request: Call, target: Target) -> Iterable[Call]:
         call = _in_tiles(request)

@@ -66,7 +66,8 @@ def _sharding(blocking: Blocking, product: Product, columns: int, width: int) ->
 @rule("matmul", "linear")
 class MatmulRule(RereadingRule):
     def candidates(self, request: Call, target: Target) -> Iterable[Call]:
-        if not all(spec.dtype.is_float for spec in request.tensors):
+        is_float = all(spec.dtype.is_float and spec.volume for spec in request.tensors)
+        if not is_float or request.input(1).batch not in (1, request.input(0).batch):
             return
         inputs = tuple(spec and interleaved(spec) for spec in request.inputs)
         call = request._replace(inputs=inputs, outputs=(interleaved(request.output),))
@@ -119,11 +120,17 @@ def _blocking(call: Call, chip: Chip) -> tuple[Product, Blocking | None]:
     if bias and (product.b.batch > 1 or not bias.volume == bias.width == product.result.width):
         product = product._replace(bias=None)
     if config is None:
+        if Space.L1 in (product.a.space, product.b.space):
+            product = product._replace(bias=None)
         blocking = default_blocking(product, chip)
     else:
         blocking = Blocking.from_config(config)
         _check_blocking(blocking, product, chip)
         _check_sharding(blocking, product)
+    refuse_unless(
+        not product.repeats_a or (blocking and blocking.strategy is Strategy.TALL),
+        "a single A goes with a batch of B only where B is multicast",
+    )
     if blocking is None or blocking.strategy is Strategy.REUSE:
         product = product._replace(bias=None)
     return product, blocking
@@ -188,7 +195,6 @@ def _check_blocking(blocking: Blocking, product: Product, chip: Chip) -> None:
         not (blocking.fuse_batch and product.transpose_a and product.a.batch > 1 < product.m),
         "fuse_batch cannot go with transpose_a",
     )
-    refuse_unless(not product.repeats_a or strategy is Strategy.TALL, "a single A is not multicast")
     refuse_unless(
         blocking.core_m <= blocking.rows(product) or product.a.sharding,
         f"per_core_m {blocking.core_m} exceeds the {blocking.rows(product)} rows of tiles",
@@ -228,7 +234,7 @@ def _shares(call: Call, chip: Chip) -> Iterator[Blocking]:
     product = Product.of(call)
     batch, grid = product.a.batch, chip.grid
     fuse_batch = product.b.batch == 1 and not (product.transpose_a and batch > 1)
-    for strategy in [Strategy.TALL] if product.repeats_a else SCHEMES:
+    for strategy in SCHEMES:
         yield spread(product, strategy, grid, product.k, fuse_batch)
     if batch == product.b.batch > 1 and not call.params.get("activation"):
         # A core that has several shares steps by whole matrices, so only then are they not cut.

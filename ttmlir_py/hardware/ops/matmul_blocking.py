@@ -60,7 +60,7 @@ class Product(NamedTuple):
     @staticmethod
     def of(call: Call) -> "Product":
         a, b, params = call.input(0), call.input(1), call.params
-        transpose_a = params.get("transpose_a", False) and a.rank > 1
+        transpose_a = bool(params.get("transpose_a")) and a.rank > 1
         m, k = (a.width, a.height) if transpose_a else (a.height, a.width)
         n = b.height if params.get("transpose_b") or b.rank == 1 else b.width
         is_f32 = call.output.dtype is DataType.F32
@@ -171,7 +171,7 @@ class Blocking(NamedTuple):
         a_depth = b_depth = 2
         if strategy is not Strategy.REUSE and self.block_k == product.k:
             a_depth = b_depth = min(2, self.turns(product))
-            if strategy is Strategy.WIDE:
+            if strategy is not Strategy.GRID:
                 b_depth = min(2, product.b.batch)
         rows = min(self.block_m, product.m) if strategy is Strategy.REUSE else self.block_m
         a_tiles = a_depth * rows * self.block_k
@@ -196,7 +196,7 @@ class Blocking(NamedTuple):
         partial = result.dtype
         if product.fp32_dest:
             partial = DataType.F32
-        elif product.packer_accumulates and (self.block_k < product.k or product.bias):
+        elif product.packer_accumulates and self.block_k < product.k:
             partial = DataType.BF16
         is_apart = partial is not result.dtype or (result.sharding and self.block_m < self.core_m)
         tile_bytes = 0 if result.sharding else result.dtype.tile_bytes
