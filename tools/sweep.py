@@ -7,6 +7,7 @@ python tools/sweep.py --vendor                         # on the mock, simulator 
 
 import sys
 import textwrap
+import warnings
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
@@ -20,6 +21,7 @@ ROOT = Path(__file__).resolve().parents[1]
 sys.path.insert(0, str(ROOT))
 
 from tools.sweep_cases import Outcome, Settings, Status, is_ttir, run_case  # noqa: E402
+from ttmlir_py.dialects.diagnostics import Note  # noqa: E402
 
 CASES = ROOT.parent / "shared" / "cases"
 _GROUP_DEPTH = 2
@@ -80,6 +82,7 @@ def main(
     seed: int,
     verbose: bool,
 ) -> None:
+    warnings.simplefilter("ignore", Note)
     if vendor and systems:
         raise click.UsageError("--vendor compiles for the device that it opens; drop --system")
     files = find_cases(paths or [CASES])
