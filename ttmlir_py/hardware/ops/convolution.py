@@ -37,14 +37,14 @@ def _convolution(call: Call, chip: Chip) -> Convolution:
     return Convolution(call, chip, call.input(0), _window(call), gaps)
 
 
-def _outgrows_dram_table(call: Call) -> bool:
-    """Whether the reader's table, an entry a line, is past the buffer that it is read into.
+def _outgrows_index_buffer(call: Call, window: Window) -> bool:
+    """The reader's table has an entry for each line of outputs, and room for one in two pixels.
 
-    That has half an entry for each pixel, unless the images are single columns.
+    Only images that are single columns are given more.
     """
-    window = _window(call)
+    lines, width = window.batch * window.outputs[0], window.outputs[1]
     is_column = call.op == "conv2d" and window.sizes[1] == 1 < window.sizes[0]
-    return window.outputs[1] <= 2 and not is_column
+    return width <= 2 and lines >= TILE // 2 and not is_column
 
 
 @rule("conv2d", "conv_transpose2d")
@@ -69,9 +69,9 @@ class ConvolutionRule(Rule):
             raise Refused("the padding of a transposed convolution must be less than its kernel")
         if (product := product_footprint(convolution)) is not None:
             return product
+        if _outgrows_index_buffer(call, window):
+            raise Refused("the indices of a result under 3 pixels wide outgrow their buffer")
         tables_in_dram = config.get("config_tensors_in_dram", False)
-        if tables_in_dram and _outgrows_dram_table(call):
-            raise Refused("a result under 3 pixels wide cannot have config_tensors_in_dram")
         slicing, slices = call.params.get("conv2d_slice_config"), [window]
         if may_slice(call, slicing):
 
@@ -104,7 +104,7 @@ def _with_settings(request: Call, target: Target) -> Call:
     settings = {
         "weights_dtype": weights_dtype,
         "enable_kernel_stride_folding": False,
-        "config_tensors_in_dram": not _outgrows_dram_table(request),
+        "config_tensors_in_dram": True,
     }
     given = request.params.get("conv2d_config") or Config("conv2d_config")
     # Activations are tilized into the result's type, so that must hold them.
