@@ -25,7 +25,9 @@ def test_every_op_has_a_kernel():
 
 
 def test_every_ttir_op_has_a_lowering():
-    assert [cls.name for cls in TTIR_OPS if cls not in {*ONE_TO_ONE, *LOWERINGS.entries}] == []
+    """Quantisation is expanded earlier, while types still hold their scales."""
+    remaining = [cls for cls in TTIR_OPS if not issubclass(cls, ttir.QuantizationOp)]
+    assert [cls.name for cls in remaining if cls not in {*ONE_TO_ONE, *LOWERINGS.entries}] == []
 
 
 def test_only_elementwise_calls_rely_on_the_default_rule():

@@ -140,4 +140,8 @@ def rule_for(op: str) -> Rule:
 def footprint(call: Call, chip: Chip) -> Footprint:
     if call.on_host:
         return Footprint(strategy="host", programs=0)
-    return rule_for(call.op).footprint(call, chip)
+    needs = rule_for(call.op).footprint(call, chip)
+    on_host = {spec.space is Space.HOST for spec in call.inputs if spec is not None}
+    if len(on_host) > 1 and not needs.dram_retained:
+        raise Refused("its operands must all be on the device")
+    return needs

@@ -39,7 +39,12 @@ def ranked(
 
 
 def candidates(request: Call, limits: Limits) -> Iterable[Call]:
-    return rule_for(request.op).candidates(request, limits.target)
+    """A rule sees operands on the host as uploaded, and must ask if it wants them there."""
+    inputs = tuple(
+        spec.with_memory(DRAM) if spec is not None and spec.space is Space.HOST else spec
+        for spec in request.inputs
+    )
+    return rule_for(request.op).candidates(request._replace(inputs=inputs), limits.target)
 
 
 @lru_cache(maxsize=1 << 14)
