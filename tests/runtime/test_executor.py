@@ -129,6 +129,7 @@ def test_results_stay_on_the_device_and_feed_the_next_call(device):
     with pytest.raises(DeviceError, match="has been freed"):
         executor.run([first, ones])
     del second
+    executor.run([X, ones])
     assert len(device.memory.buffers) == 1
 
 
@@ -151,6 +152,27 @@ def test_in_place_ops_change_device_tensors_but_never_arrays(device):
     assert not array.any()
     with pytest.raises(InputError, match=r"updated in place.* on another"):
         Executor(fill_cache(), ModelDevice(device.system)).run([cache, x])
+
+
+def test_an_update_through_a_view_does_not_outlive_the_run(device):
+    main = Writer()
+    cache, x = main.parameter(tiles(64, 32)), main.input(tiles(1, 1, 32, 32))
+    before = main.op("neg", [cache], tiles(64, 32))
+    view = main.op("reshape", [cache], tiles(1, 1, 64, 32), shape=(1, 1, 64, 32))
+    main.op("fill_cache", [view, x], batch_offset=0)
+    executor = Executor(binary(main.returning(before)), device)
+    for _ in range(2):
+        assert not executor.run([np.zeros((64, 32)), np.ones((1, 1, 32, 32))])[0].any()
+
+
+def test_updating_a_result_leaves_the_weights_that_it_came_from(device):
+    main = Writer()
+    weight = main.parameter(tiles(128, 32))
+    view = main.op("reshape", [weight], tiles(2, 1, 64, 32), shape=(2, 1, 64, 32))
+    empty_cache, zeros = Executor(binary(main.returning(view)), device), np.zeros((128, 32))
+    (cache,) = empty_cache.run([zeros], keep_on_device=True)
+    Executor(fill_cache(), device).run([cache, np.ones((1, 1, 32, 32))])
+    assert cache.numpy().any() and not empty_cache.run([zeros])[0].any()
 
 
 def test_results_take_their_declared_type_and_are_copies(device):

@@ -126,8 +126,9 @@ def test_a_row_too_wide_for_l1_fails_at_launch():
         [tiles(4544, 18176, dtype="bfp_bf8")],
         {"strategy": "rows"},
     )
-    with pytest.raises(OutOfMemory, match=r"1,88\d,\d+ B.*1,499,136 B"):
-        run_call(ModelDevice(N150, dry_run=True), wide, None)
+    reported = N150._replace(chip_descs=(N150.chips[0]._replace(l1_unreserved_base=107328),))
+    with pytest.raises(OutOfMemory, match=r"1,888,576 B.*1,499,136 B"):
+        run_call(ModelDevice(reported, dry_run=True), wide, None)
 
 
 def test_circular_buffers_clash_with_a_live_tensor_in_l1():

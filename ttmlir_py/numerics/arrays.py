@@ -30,6 +30,7 @@ from ttmlir_py.numerics.rounding import round_to
 __all__ = [
     "Array",
     "as_argument",
+    "as_shaped",
     "compute_dtype",
     "data_type",
     "evaluate",
@@ -66,6 +67,13 @@ def to_dense(array: ArrayLike, dtype: DataType | None = None) -> Dense:
     return Dense(TensorSpec(array.shape, dtype), data)
 
 
+def as_shaped(value: ArrayLike, shape: Shape, name: str) -> Array:
+    array = as_numbers(value, name)
+    if array.shape != shape:
+        raise InputError(f"{name} must have shape {shape}, but has shape {array.shape}")
+    return array
+
+
 def as_argument(
     value: ArrayLike, spec: TensorSpec, name: str, declared: DataType | None = None
 ) -> Array:
@@ -73,9 +81,7 @@ def as_argument(
 
     `declared` is the type in the source, where the device holds the tensor in another.
     """
-    array = as_numbers(value, name)
-    if array.shape != spec.shape:
-        raise InputError(f"{name} must have shape {spec.shape}, but has shape {array.shape}")
+    array = as_shaped(value, spec.shape, name)
     return checked_cast(checked_cast(array, declared or spec.dtype, name), spec.dtype, name)
 
 

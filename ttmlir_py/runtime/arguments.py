@@ -3,16 +3,18 @@
 from collections.abc import Hashable
 from typing import Any
 
+import numpy as np
+
 from ttmlir_py.errors import InputError
 from ttmlir_py.hardware.calls import Call
 from ttmlir_py.hardware.tensors import TensorSpec
-from ttmlir_py.numerics.arrays import as_argument, placeholder, snapshot
+from ttmlir_py.numerics.arrays import as_argument, as_shaped, placeholder, snapshot
 from ttmlir_py.numerics.dtypes import as_numbers
-from ttmlir_py.runtime.device import Buffer, Launch
+from ttmlir_py.runtime.device import Buffer, Launch, reporting
 from ttmlir_py.runtime.frames import Deferred, Frame
 from ttmlir_py.runtime.launches import on_host
 from ttmlir_py.runtime.resident import DeviceTensor, Weights, fingerprint
-from ttmlir_py.runtime.routines import Routine, reporting
+from ttmlir_py.runtime.routines import Routine
 from ttmlir_py.schemas.records import Role
 
 Value = Any
@@ -51,7 +53,9 @@ class Argument:
 
     def convert(self, value: Value) -> Buffer:
         spec = self.port.spec
-        if value is None and self._device.dry_run:
+        if self._device.dry_run:
+            if value is not None:
+                as_shaped(value, spec.shape, self.name)
             array = placeholder(spec.shape, spec.dtype)
         else:
             array = as_argument(value, spec, self.name, self.port.declared)
@@ -66,9 +70,7 @@ class Argument:
 
     def _identity(self, value: Value) -> Hashable:
         if self._device.dry_run:
-            if value is not None:
-                as_argument(value, self.port.spec, self.name, self.port.declared)
-            return self
+            return self, value is None or np.shape(value)
         return self.port.declared, fingerprint(as_numbers(value, self.name))
 
     def _can_take(self, value: DeviceTensor) -> bool:

@@ -5,9 +5,11 @@ A tensor on a device is a `Buffer` that only that device can read, and it spans 
 the device has open.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any, Protocol
 
+from ttmlir_py.errors import DeviceError, Error, InputError
 from ttmlir_py.hardware.calls import Call
 from ttmlir_py.hardware.system import System
 from ttmlir_py.hardware.tensors import TensorSpec
@@ -54,3 +56,19 @@ class Device(Protocol):
         ...
 
     def close(self) -> None: ...
+
+
+class _Reported(DeviceError):
+    """A failure that already names the work that failed."""
+
+
+@contextmanager
+def reporting(work: str, location: str = "") -> Iterator[None]:
+    """Turns any failure of a device into one error that names the work."""
+    try:
+        yield
+    except (_Reported, InputError):
+        raise
+    except Exception as error:
+        cause = error.message if isinstance(error, Error) else str(error) or type(error).__name__
+        raise _Reported(f"{work} failed: {cause}", location) from error

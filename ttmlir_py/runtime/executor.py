@@ -1,17 +1,17 @@
 """Runs a binary's functions on a device: arguments in, results out, weights kept in between."""
 
-import weakref
 from collections.abc import Iterable, Sequence
+from functools import partial
 from typing import Any, Self
 
 from ttmlir_py.errors import InputError
 from ttmlir_py.numerics.arrays import Array, placeholder
 from ttmlir_py.runtime.arguments import Argument, Value
-from ttmlir_py.runtime.device import Device
+from ttmlir_py.runtime.device import Device, reporting
 from ttmlir_py.runtime.frames import Frame, Observer, Step
 from ttmlir_py.runtime.launches import on_host, settled, transfer
-from ttmlir_py.runtime.resident import DeviceTensor, as_declared
-from ttmlir_py.runtime.routines import Routine, reporting
+from ttmlir_py.runtime.resident import DeviceTensor, Residents, as_declared
+from ttmlir_py.runtime.routines import Routine
 from ttmlir_py.schemas.records import Binary, Function, Port
 
 __all__ = ["DeviceTensor", "Executor", "Observer", "Step"]
@@ -32,7 +32,8 @@ class Executor:
         for function in binary.functions:
             self._routines[function.name] = Routine(function, device, self._routines)
         self._arguments: dict[str, list[Argument]] = {}
-        weakref.finalize(self, _release, self._routines.values()).atexit = False
+        self._residents = Residents.of(device)
+        self._residents.release_after(self, partial(_release, self._routines.values()))
 
     def function(self, name: str | None = None) -> Function:
         """The public function `name`; by default the first."""
@@ -54,18 +55,20 @@ class Executor:
         name, _, ports, outputs, _ = routine.function
         if len(inputs) != len(ports):
             raise InputError(f"@{name} takes {len(ports)} argument(s), but got {len(inputs)}")
-        frame = Frame()
-        try:
-            held: dict[int, DeviceTensor] = {}
-            for argument, value in zip(self._arguments_of(routine), inputs, strict=True):
-                if tensor := argument.enter(value, frame):
-                    held[argument.port.tensor] = tensor
-            routine.run(frame, self.observer)
-            if keep_on_device:
-                return [self._keep(port, frame, held) for port in outputs]
-            return [self._fetch(port, frame) for port in outputs]
-        finally:
-            frame.free(self.device)
+        with self._residents:
+            frame = Frame()
+            try:
+                held: dict[int, DeviceTensor] = {}
+                for argument, value in zip(self._arguments_of(routine), inputs, strict=True):
+                    if tensor := argument.enter(value, frame):
+                        held[argument.port.tensor] = tensor
+                routine.run(frame, self.observer)
+                with reporting(f"returning the results of @{name}"):
+                    if keep_on_device:
+                        return [self._keep(port, routine, frame, held) for port in outputs]
+                    return [self._fetch(port, frame) for port in outputs]
+            finally:
+                frame.free(self.device)
 
     def place(self, value: Value, index: int, function: str | None = None) -> DeviceTensor:
         """Uploads an array as argument `index` wants it, such as a cache to update in place."""
@@ -73,11 +76,13 @@ class Executor:
         port = argument.port
         if on_host(port.spec):
             raise InputError(f"{argument.name} stays on the host")
-        return DeviceTensor(self.device, argument.convert(value), port.spec, port.declared)
+        with self._residents:
+            return DeviceTensor(self.device, argument.convert(value), port.spec, port.declared)
 
     def close(self) -> None:
         """Frees the weights that no other executor uses."""
-        _release(self._routines.values())
+        with self._residents:
+            _release(self._routines.values())
 
     def __enter__(self) -> Self:
         return self
@@ -96,20 +101,25 @@ class Executor:
         if self.device.dry_run:
             return placeholder(port.spec.shape, port.declared)
         value = frame.values[port.tensor]
-        with reporting("downloading a result"):
-            if on_host(port.spec):
-                return as_declared(settled(value, port.spec), port.declared)
-            return as_declared(self.device.download(value, port.spec), port.declared)
+        array = (
+            settled(value, port.spec)
+            if on_host(port.spec)
+            else self.device.download(value, port.spec)
+        )
+        return as_declared(array, port.declared)
 
-    def _keep(self, port: Port, frame: Frame, held: dict[int, DeviceTensor]) -> Any:
+    def _keep(
+        self, port: Port, routine: Routine, frame: Frame, held: dict[int, DeviceTensor]
+    ) -> Any:
         if on_host(port.spec):
             return self._fetch(port, frame)
         if port.tensor not in held:
             buffer = frame.values[port.tensor]
-            if port.tensor not in frame.owned:
-                with reporting("copying a result"):
-                    buffer = transfer(buffer, port.spec, port.spec, self.device)
-            frame.owned.discard(port.tensor)
+            if port.tensor in frame.owned and port.tensor not in routine.aliased_outputs:
+                frame.owned.remove(port.tensor)
+            else:
+                # The caller may update it in place, which must change nothing else.
+                buffer = transfer(buffer, port.spec, port.spec, self.device)
             held[port.tensor] = DeviceTensor(self.device, buffer, port.spec, port.declared)
         return held[port.tensor]
 

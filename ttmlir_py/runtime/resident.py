@@ -1,7 +1,9 @@
 """Tensors that outlive a call: those that a caller holds, and prepared weights."""
 
+import threading
 import weakref
 from collections.abc import Callable, Hashable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -11,12 +13,41 @@ from ttmlir_py.errors import DeviceError
 from ttmlir_py.hardware.formats import DataType
 from ttmlir_py.hardware.tensors import Shape, TensorSpec
 from ttmlir_py.numerics.arrays import Array, is_frozen, numpy_dtype, placeholder
-from ttmlir_py.runtime.device import Buffer, Device
+from ttmlir_py.runtime.device import Buffer, Device, reporting
 from ttmlir_py.runtime.launches import on_host
 
 
+class Residents:
+    """What the programs on one device share. Entering it gives a thread the device to itself."""
+
+    def __init__(self) -> None:
+        self.prepared: dict[Hashable, _Prepared] = {}
+        self._lock = threading.RLock()
+        self._abandoned: list[Callable[[], None]] = []
+
+    @staticmethod
+    def of(device: Device) -> "Residents":
+        return _residents.setdefault(device, Residents())
+
+    def release_after(self, owner: object, release: Callable[[], None]) -> weakref.finalize:
+        """The collector may interrupt an allocation, so `release` waits for the next entry."""
+        return weakref.finalize(owner, self._abandoned.append, release)
+
+    def __enter__(self) -> None:
+        with self._lock:
+            while self._abandoned:
+                self._abandoned.pop()()
+        self._lock.acquire()
+
+    def __exit__(self, *_: object) -> None:
+        self._lock.release()
+
+
+_residents = weakref.WeakKeyDictionary[Device, Residents]()
+
+
 class DeviceTensor:
-    """A caller's tensor on a device. It is freed by `free`, or when nothing refers to it."""
+    """A caller's tensor on a device. It is freed by `free`, or once nothing refers to it."""
 
     def __init__(
         self, device: Device, buffer: Buffer, spec: TensorSpec, declared: DataType
@@ -26,12 +57,12 @@ class DeviceTensor:
         self.declared = declared
         self.version = object()
         """Changes whenever the values may have."""
+        self._residents = Residents.of(device)
         self._hold(buffer)
 
     def _hold(self, buffer: Buffer) -> None:
         self._buffer = buffer
-        self._free = weakref.finalize(self, self.device.free, buffer)
-        self._free.atexit = False
+        self._finalizer = self._residents.release_after(self, partial(self.device.free, buffer))
 
     @property
     def shape(self) -> Shape:
@@ -39,7 +70,7 @@ class DeviceTensor:
 
     @property
     def buffer(self) -> Buffer:
-        if not self._free.alive:
+        if not self._finalizer.alive:
             raise DeviceError(f"the tensor {self.spec} has been freed")
         return self._buffer
 
@@ -53,13 +84,16 @@ class DeviceTensor:
         """A copy on the host."""
         if self.device.dry_run:
             return placeholder(self.shape, self.declared)
-        return as_declared(self.device.download(self.buffer, self.spec), self.declared)
+        with self._residents, reporting(f"downloading {self.spec}"):
+            return as_declared(self.device.download(self.buffer, self.spec), self.declared)
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
         return np.asarray(self.numpy(), dtype)
 
     def free(self) -> None:
-        self._free()
+        with self._residents:
+            if self._finalizer.detach():
+                self.device.free(self._buffer)
 
     def __repr__(self) -> str:
         return f"DeviceTensor({self.spec} in {self.spec.space})"
@@ -96,9 +130,6 @@ class _Prepared:
         self.users = 0
 
 
-_shared = weakref.WeakKeyDictionary[Device, dict[Hashable, _Prepared]]()
-
-
 class Weights:
     """The tensors that one place in a program prepares once.
 
@@ -109,7 +140,7 @@ class Weights:
         self._device = device
         self._recipe = recipe
         self._specs = specs
-        self._shared = _shared.setdefault(device, {})
+        self._shared = Residents.of(device).prepared
         self._sources: Hashable = None
         self._held: _Prepared | None = None
 

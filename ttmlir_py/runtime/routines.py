@@ -1,38 +1,23 @@
 """A function bound to a device: a closure for each instruction, and the loop that runs them."""
 
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
-from contextlib import AbstractContextManager, contextmanager
+from collections import Counter
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from functools import cached_property
 from time import perf_counter
 from typing import Any
 
-from ttmlir_py.errors import DeviceError, Error, InputError
-from ttmlir_py.hardware.calls import Call
+from ttmlir_py.errors import DeviceError
+from ttmlir_py.hardware.calls import Call, footprint
 from ttmlir_py.hardware.params import Dense, Params
 from ttmlir_py.numerics.arrays import snapshot, to_array
-from ttmlir_py.runtime.device import Buffer, Device
+from ttmlir_py.runtime.device import Buffer, Device, reporting
 from ttmlir_py.runtime.frames import Frame, Observer, Step
 from ttmlir_py.runtime.launches import bind, on_host, transfer
 from ttmlir_py.runtime.resident import Weights, fingerprint
 from ttmlir_py.schemas.records import DEALLOCATE, LOAD_CACHED, Function, Instruction
 
 Action = Callable[[Frame, Observer | None], None]
-
-
-class OpError(DeviceError):
-    """A failure that already names its op."""
-
-
-@contextmanager
-def reporting(work: str, location: str = "") -> Iterator[None]:
-    """Turns any failure of a device into one error that names the work."""
-    try:
-        yield
-    except (OpError, InputError):
-        raise
-    except Exception as error:
-        cause = error.message if isinstance(error, Error) else str(error) or type(error).__name__
-        raise OpError(f"{work} failed: {cause}", location) from error
 
 
 def _reporting(instruction: Instruction) -> AbstractContextManager[None]:
@@ -51,8 +36,34 @@ class Routine:
 
     @cached_property
     def written(self) -> set[int | None]:
-        """The tensors that in-place ops change."""
-        return {i.operands[0] for i in self.function.instructions if _is_in_place(i)}
+        """The tensors whose buffers in-place ops change."""
+        return {self._base(i.operands[0]) for i in self.function.instructions if _is_in_place(i)}
+
+    @cached_property
+    def aliased_outputs(self) -> set[int]:
+        """The results that are views of an argument, of weights, or of another result."""
+        outputs = {port.tensor for port in self.function.outputs}
+        bases = {tensor: self._base(tensor) for tensor in outputs}
+        uses = Counter(bases.values())
+        return {
+            tensor
+            for tensor, base in bases.items()
+            if tensor != base and (uses[base] > 1 or base not in self._producers)
+        }
+
+    @cached_property
+    def _producers(self) -> dict[int | None, Instruction]:
+        launches = [i for i in self.function.instructions if i.call.op != LOAD_CACHED]
+        return {result: instruction for instruction in launches for result in instruction.results}
+
+    def _base(self, tensor: int | None) -> int | None:
+        """The tensor that first had the buffer of `tensor`."""
+        while instruction := self._producers.get(tensor):
+            with _reporting(instruction):
+                if not footprint(instruction.call, self.device.system.chips[0]).is_view:
+                    break
+            tensor = instruction.operands[0]
+        return tensor
 
     @cached_property
     def read_once(self) -> set[int | None]:
@@ -125,7 +136,7 @@ class Routine:
             if instruction.call.op == DEALLOCATE:
                 live.remove(instruction.operands[0])
         if any(port.tensor not in live for port in self.function.outputs):
-            raise OpError(f"@{self.function.name} returns a tensor after it was deallocated")
+            raise DeviceError(f"@{self.function.name} returns a tensor after it was deallocated")
         return actions
 
     def _bind(self, instruction: Instruction) -> Action:
