@@ -8,6 +8,7 @@ from ttmlir_py.hardware.ops.tilizing import (
     Knobs,
     in_rows,
     is_whole_tiles,
+    row_fits,
     tilize,
     tilize_with_padding,
     to_tiles,
@@ -15,7 +16,7 @@ from ttmlir_py.hardware.ops.tilizing import (
     untilize_with_unpadding,
 )
 from ttmlir_py.hardware.system import Chip
-from ttmlir_py.hardware.tensors import DRAM, Memory, Scheme, Space, TensorSpec
+from ttmlir_py.hardware.tensors import DRAM, Layout, Memory, Space, TensorSpec
 
 _LONGEST_COPIED_ROW = 256 * 1024
 """Bytes of a row that the vendor copies between memories at once."""
@@ -65,14 +66,9 @@ def _sharded_to_layout(run: Launches, x: TensorSpec, result: TensorSpec) -> Tens
     shard = x.sharding
     if shard is None or x.memory != result.memory or not is_whole_tiles(x):
         raise Refused("a sharded tensor changes layout only in whole tiles, and keeps its shards")
-    if shard.rows % TILE or shard.columns % TILE:
-        raise Refused(f"a shard of {shard.rows}x{shard.columns} is not whole tiles")
-    if not x.is_tiled and shard.scheme is not Scheme.WIDTH:
-        staged = x.dtype.tile_bytes * (TILE + 1) // TILE + result.dtype.tile_bytes
-        if x.tile_columns * staged + 2 * run.chip.noc_dram_address_align_bytes >= run.room_beside(
-            x.with_memory(DRAM)
-        ):
-            return copy(run, to_tiles(run, copy(run, x, DRAM), result.dtype), result.memory)
+    _check_shards(x.with_layout(Layout.TILE), run.chip)
+    if not x.is_tiled and not row_fits(run, x, result.with_memory(DRAM)):
+        return copy(run, to_tiles(run, copy(run, x, DRAM), result.dtype), result.memory)
     run.program(result, 0, shard.core_count, ROWS)
     return result
 
@@ -99,15 +95,14 @@ def copy(run: Launches, x: TensorSpec, memory: Memory | None) -> TensorSpec:
     shard = result.sharding or x.sharding
     if shard is None:
         return run.paged(result, _copy_bytes(run, x, result))
-    cb_bytes = 0
-    if not x.is_tiled:
-        row_bytes = shard.columns * x.dtype.element_bytes
-        widths = (s.columns * x.dtype.element_bytes for s in (x.sharding, result.sharding) if s)
-        if x.sharding and any(width % run.chip.noc_l1_address_align_bytes for width in widths):
-            cb_bytes = _copy_bytes(run, x, result)
-        elif not x.sharding:
-            alignment = run.chip.noc_dram_address_align_bytes
-            cb_bytes = _SHARDING_READS * round_up(row_bytes + alignment, alignment)
+    row_bytes, cb_bytes = shard.columns * x.dtype.element_bytes, 0
+    if not x.is_tiled and x.sharding and result.sharding:
+        raise Refused("shards of rows are dealt out anew only by way of an interleaved tensor")
+    if not x.is_tiled and row_bytes % run.chip.noc_l1_address_align_bytes:
+        cb_bytes = _copy_bytes(run, x, result)
+    if not x.is_tiled and result.sharding:
+        alignment = run.chip.noc_dram_address_align_bytes
+        cb_bytes = max(cb_bytes, _SHARDING_READS * round_up(row_bytes + alignment, alignment))
     run.program(result, cb_bytes, shard.core_count)
     return result
 

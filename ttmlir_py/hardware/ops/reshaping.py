@@ -19,7 +19,9 @@ _UNALIGNED_WRITES = 8
 """Rows in flight when they are not multiples of 16 bytes."""
 _ENTRY_BYTES = 16
 _MOST_RUNS_FOLLOWED = 20_000
-"""Bounds the time spent on one map. Beyond it, `_MOST_ENTRIES` stands in."""
+"""Bounds the time spent on one map. Beyond it, an upper bound stands in for its size."""
+_RUNS_PER_LOOK = 8
+"""What it costs to look at a tile at all, in runs."""
 _MOST_ENTRIES = 4096
 
 
@@ -121,21 +123,46 @@ def _map_entries(x: TensorSpec, result: TensorSpec) -> int:
     else:
         phase = period
     rows_are_alike = result.width % period == 0
-    runs_per_row = 2 + ceil_div(min(result.width, TILE), min(x.width, FACE))
     seen: set[_Window] = set()
     most = followed = 0
     for start, rows, columns in _windows(x, result, phase):
-        window = _Window(start % phase, 1 if rows_are_alike else rows, columns)
-        if window._replace(rows=rows) in seen:
-            followed += 1
-            continue
-        seen.add(window._replace(rows=rows))
-        followed += window.rows * runs_per_row
+        followed += _RUNS_PER_LOOK
         if followed > _MOST_RUNS_FOLLOWED:
-            return _MOST_ENTRIES
-        runs = _runs_by_tile(x, result.width, window)
-        most = max(most, len(runs) * max(runs.values()) * (rows // window.rows))
+            return _most_map_entries(x, result)
+        if (window := _Window(start % phase, rows, columns)) in seen:
+            continue
+        seen.add(window)
+        runs = _runs_by_tile(x, result.width, window._replace(rows=1) if rows_are_alike else window)
+        followed += runs.total()
+        most = max(most, len(runs) * max(runs.values()) * (rows if rows_are_alike else 1))
     return most
+
+
+def _most_map_entries(x: TensorSpec, result: TensorSpec) -> int:
+    """At least `_map_entries`, from the most source tiles and the most runs in one of them."""
+    rows, columns = min(result.height, TILE), min(result.width, TILE)
+    tile_lines, tile_width = min(x.height, TILE), min(x.width, TILE)
+
+    def crossed(length: int, unit: int) -> int:
+        """The most units that `length` elements in a row can touch."""
+        return ceil_div(length - 1, unit) + 1
+
+    def tiles_under(length: int) -> int:
+        lines = crossed(length, x.width)
+        bands = min(lines, crossed(lines, TILE) + crossed(lines, x.height) - 1)
+        return min(bands * x.tile_columns, crossed(length, TILE) + lines - 1)
+
+    span = (rows - 1) * result.width + columns
+    tiles = min(rows * tiles_under(columns), tiles_under(span), x.pages)
+    # A piece is where a row of the result meets a line of the source tile. Faces cut it further.
+    rows_met = min(rows, crossed(tile_lines * x.width, result.width))
+    lines_met = min(tile_lines, crossed(span, x.width))
+    pieces = min(
+        rows_met * crossed(columns, x.width),
+        lines_met * crossed(tile_width, result.width),
+        rows_met + lines_met - 1,
+    )
+    return min(tiles * pieces * (1 + (columns > FACE) + (tile_width > FACE)), _MOST_ENTRIES)
 
 
 def _windows(x: TensorSpec, result: TensorSpec, phase: int) -> Iterator[_Window]:
@@ -146,10 +173,12 @@ def _windows(x: TensorSpec, result: TensorSpec, phase: int) -> Iterator[_Window]
         last = [(size // unit * unit * stride, size % unit)] if size % unit else []
         return [(index * unit * stride, unit) for index in range(min(whole, limit))] + last
 
-    limit = _MOST_RUNS_FOLLOWED + 1
+    limit = _MOST_RUNS_FOLLOWED // _RUNS_PER_LOOK + 1
     columns = distinct(result.width, TILE, 1)
-    if (common := gcd(x.width, result.width)) % TILE == 0:
-        columns = [column for column in columns if column[0] % common == 0]
+    # Where the tiles of both line up, a column of tiles is copied as the one before it is.
+    common = gcd(x.width, result.width)
+    if common % TILE == 0 or x.width == result.width:
+        columns = [(start, size) for start, size in columns if start % common == 0 or size < TILE]
     bands = distinct(result.height, TILE, result.width)
     for matrix, _ in distinct(result.batch, 1, result.height * result.width):
         for band, rows in bands:

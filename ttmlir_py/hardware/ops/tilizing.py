@@ -50,6 +50,8 @@ class _Conversion:
     """The geometry of one tilize or untilize, with a method to launch each strategy."""
 
     def __init__(self, run: Launches, x: TensorSpec, result: TensorSpec, knobs: Knobs) -> None:
+        if x.dtype is DataType.BFP4:
+            raise Refused("bfp4 cannot be untilized")
         self.run, self.result = run, result
         self.cores = knobs.cores or run.chip.cores
         self.columns, self.rows = x.tile_columns, x.tile_rows
@@ -131,6 +133,10 @@ class _Conversion:
         raise Refused("no size of block fits in the free L1")
 
 
+def row_fits(run: Launches, x: TensorSpec, result: TensorSpec) -> bool:
+    return _Conversion(run, x, result, FREE_CHOICE).row_fits
+
+
 def tilize(
     run: Launches, x: TensorSpec, result: TensorSpec, knobs: Knobs = FREE_CHOICE
 ) -> TensorSpec:
@@ -158,7 +164,7 @@ def untilize(
     run: Launches, x: TensorSpec, result: TensorSpec, knobs: Knobs = FREE_CHOICE
 ) -> TensorSpec:
     """`ttnn.untilize`."""
-    work = _untilizing(run, x, result, knobs)
+    work = _Conversion(run, x, result, knobs)
     if not knobs.cores and (generated := _generated_untilize(work, x, knobs.strategy)):
         return generated
     if not is_whole_tiles(x):
@@ -167,7 +173,7 @@ def untilize(
         return work.on_one_core(work.pair_bytes, run.half_l1)
     if knobs.cores and work.rows > 1:
         raise Refused("untilizing on chosen cores takes only one row of tiles")
-    if not knobs.cores and _takes_blocks(work, knobs._replace(cores=0), work.rows):
+    if not knobs.cores and _takes_blocks(work, knobs, work.rows):
         return work.by_blocks()
     too_wide = work.columns > run.half_l1 // (2 * x.dtype.tile_bytes) and knobs.strategy != ROWS
     if knobs.cores or (too_wide and work.rows == 1):
@@ -180,16 +186,10 @@ def untilize(
 def untilize_with_unpadding(
     run: Launches, x: TensorSpec, result: TensorSpec, knobs: Knobs = FREE_CHOICE
 ) -> TensorSpec:
-    work = _untilizing(run, x, result, knobs)
+    work = _Conversion(run, x, result, knobs)
     if knobs.strategy == SINGLE_CORE:
         return work.on_one_core_padded(result)
     return work.by_blocks() if _takes_blocks(work, knobs, work.matrix_rows) else work.by_rows()
-
-
-def _untilizing(run: Launches, x: TensorSpec, result: TensorSpec, knobs: Knobs) -> _Conversion:
-    if x.dtype is DataType.BFP4:
-        raise Refused("bfp4 cannot be untilized")
-    return _Conversion(run, x, result, knobs)
 
 
 def _takes_blocks(work: _Conversion, knobs: Knobs, height: int) -> bool:
