@@ -149,6 +149,16 @@ def inverse_permutes(x, scale):
     return (x.permute(2, 1, 0) * scale).permute(2, 1, 0)
 
 
+@case([bf16(2, 4, 8, 32)], "exp")
+def images_to_tokens(x):
+    return x.permute(0, 3, 1, 2).reshape(2, 32, 32).permute(0, 2, 1).exp()
+
+
+@case([bf16(2, 4, 8, 32)], "permute permute exp")
+def permutes_that_do_not_cancel(x):
+    return x.permute(0, 3, 2, 1).reshape(2, 32, 32).permute(0, 2, 1).exp()
+
+
 @case([X], "exp add")
 def repeated_and_dead_work(x):
     x.sin()

@@ -10,7 +10,7 @@ from ttmlir_py.dialects.types import dtype_of, shape_of
 from ttmlir_py.hardware.formats import DataType
 from ttmlir_py.hardware.tensors import Shape
 from ttmlir_py.passes.fusion.masks import Mask, additive_mask, mask_facts
-from ttmlir_py.passes.fusion.patterns import Node, Tensor, function, uncast
+from ttmlir_py.passes.fusion.patterns import Node, Pattern, Tensor, function, uncast
 from ttmlir_py.passes.rules import Rewriter, Rules, producer
 from ttmlir_py.passes.simplify.arithmetic import with_scalar
 from ttmlir_py.passes.simplify.scalars import splat_value
@@ -23,15 +23,14 @@ negate = function(ttir.LogicalNotOp)
 _SCORES = Tensor("scores")
 
 
-def _over_rows(op: ttir.ReductionOp) -> bool:
-    return op.dims == (len(shape_of(op.input)) - 1,)
+def _over_rows(cls: type[ttir.ReductionOp], operand: Pattern) -> Pattern:
+    return Node(cls, operand, where=lambda op: op.dims == (len(shape_of(op.input)) - 1,))
 
 
 _HIDDEN = Node(ttir.EqualOp, _SCORES, -inf)
 _VISIBLE = negate(_HIDDEN) | Node(ttir.NotEqualOp, _SCORES, -inf)
-_EMPTY_ROW = negate(Node(ttir.ReduceOrOp, _VISIBLE, where=_over_rows)) | Node(
-    ttir.ReduceAndOp, _HIDDEN, where=_over_rows
-)
+# On booleans, `any` and `all` have become a maximum and a minimum.
+_EMPTY_ROW = negate(_over_rows(ttir.MaxOp, _VISIBLE)) | _over_rows(ttir.MinOp, _HIDDEN)
 _SAFE_SOFTMAX = Node(ttir.WhereOp, _EMPTY_ROW, 0, Node(ttir.SoftmaxOp, _SCORES, name="softmax"))
 """PyTorch's: a row that is masked altogether gives zeros, not NaN."""
 
@@ -91,7 +90,7 @@ def attention(op: ttir.MatmulOp, b: Rewriter) -> SSAValue | None:
     )
     if safe is not None and mask is not None and facts.may_hide_rows:
         greatest = b(ttir.MaxOp, mask, dim_arg=(3,), keep_dim=True)
-        is_empty = b(ttir.EqualOp, greatest, b.scalar(-inf, greatest))
+        is_empty = b(ttir.EqualOp, greatest, b.scalar(-inf, greatest), result=DataType.BF16)
         result = b(ttir.WhereOp, is_empty, b.scalar(0, result), result, result=dtype)
     return b.reshape(result, shape_of(op.result))
 

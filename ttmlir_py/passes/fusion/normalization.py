@@ -5,6 +5,7 @@ from math import prod
 from xdsl.ir import SSAValue
 
 from ttmlir_py.dialects import ttir
+from ttmlir_py.dialects.op import TensorOp
 from ttmlir_py.dialects.types import dtype_of, shape_of, spec_of
 from ttmlir_py.passes.fusion.patterns import Node, Pattern, Scalar, Tensor, function
 from ttmlir_py.passes.rules import Rewriter, Rules, producer, sole_producer
@@ -76,17 +77,30 @@ def norm(op: ttir.BinaryOp, b: Rewriter) -> SSAValue | None:
 @NORMALIZATION.on(ttir.MultiplyOp, ttir.AddOp)
 def affine(op: ttir.BinaryOp, b: Rewriter) -> SSAValue | None:
     """Takes a scale, and then a shift, of each column into the norm before it."""
+    is_scale, dtype = isinstance(op, ttir.MultiplyOp), dtype_of(op.result)
     for value, other in ((op.lhs, op.rhs), (op.rhs, op.lhs)):
-        inner = sole_producer(value, ttir.LayerNormOp) or sole_producer(value, ttir.RMSNormOp)
-        if inner is None or inner.bias is not None or spec_of(value) != spec_of(op.result):
+        inner = _sole_norm(value)
+        if inner is None or inner.bias is not None or is_scale != (inner.weight is None):
             continue
         shape, width = shape_of(other), inner.normalized_shape
-        is_scale = isinstance(op, ttir.MultiplyOp)
         if shape[-len(width) :] != width or prod(shape) != prod(width):
             continue
-        if dtype_of(other) is not dtype_of(value) or is_scale != (inner.weight is None):
+        if spec_of(value) != spec_of(op.result) or dtype_of(other) is not dtype:
             continue
         vector = b.reshape(other, width)
-        affine = [vector, None] if is_scale else [inner.weight, vector]
-        return b.rebuild(inner, [inner.input, *affine])
+        inputs = [inner.input, vector] if is_scale else [inner.input, inner.operands[1], vector]
+        normalized = b(type(inner), *(b.cast(v, dtype) for v in inputs), **inner.params)
+        return b.reshape(normalized, shape_of(op.result))
+    return None
+
+
+def _sole_norm(value: SSAValue) -> ttir.LayerNormOp | ttir.RMSNormOp | None:
+    """The norm that `value` comes from, through float casts and reshapes that keep its rows."""
+    while (op := sole_producer(value, TensorOp)) is not None and dtype_of(value).is_float:
+        if isinstance(op, ttir.LayerNormOp | ttir.RMSNormOp):
+            return op
+        is_notation = isinstance(op, ttir.TypecastOp | ttir.ReshapeOp)
+        if not is_notation or shape_of(op.operands[0])[-1:] != shape_of(value)[-1:]:
+            break
+        value = op.operands[0]
     return None

@@ -1,5 +1,9 @@
 """Cancels and merges reshapes, permutes, slices and casts."""
 
+from bisect import bisect_left
+from itertools import accumulate, pairwise
+from operator import mul
+
 from xdsl.ir import SSAValue
 
 from ttmlir_py.dialects import ttir
@@ -79,6 +83,25 @@ def merge_permutes(op: ttir.PermutingOp, b: Rewriter) -> SSAValue | None:
     # Dimensions of size 1 stay where they are.
     order = [dim if size == 1 else next(moved) for dim, size in enumerate(inner.input_shape)]
     return b.reshape(b.permute(inner.input, order), shape_of(op.result))
+
+
+@MOVEMENT.on(ttir.PermuteOp)
+def there_and_back(op: ttir.PermuteOp, b: Rewriter) -> SSAValue | None:
+    """Two permutes that undo each other across a reshape, as between images and sequences."""
+    reshape = producer(op.input, ttir.ReshapeOp)
+    inner = None if reshape is None else producer(reshape.input, ttir.PermuteOp)
+    if reshape is None or inner is None:
+        return None
+    # The finest dimensions that both shapes of the reshape are made of, each known by its end.
+    before, after = (
+        list(accumulate(shape, mul)) for shape in (reshape.input_shape, op.input_shape)
+    )
+    ends = sorted({*before, *after} - {1})
+    if 0 in ends or any(end % start for start, end in pairwise(ends)):
+        return None
+    at_first = sorted(ends, key=lambda end: inner.order[bisect_left(before, end)])
+    at_last = sorted(ends, key=lambda end: op.order.index(bisect_left(after, end)))
+    return b.reshape(inner.input, shape_of(op.result)) if at_first == at_last else None
 
 
 @MOVEMENT.on(ttir.TypecastOp)

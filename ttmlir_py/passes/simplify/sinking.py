@@ -141,3 +141,26 @@ def sink_row_reshape(op: ttir.ConcatOp | ttir.SliceStaticOp, b: Rewriter) -> SSA
         return None
     columns = b.slice(reshapes[0].input, len(rows), op.begins[-1], op.ends[-1], op.step[-1])
     return b.reshape(columns, shape)
+
+
+@SINKING.on(ttir.LayerNormOp, ttir.RMSNormOp, ttir.SoftmaxOp, ttir.ReductionOp)
+def sink_padded_rows(op: TensorOp, b: Rewriter) -> SSAValue | None:
+    """Work along rows is done where they share tiles: `32 x N`, not `32 x 1 x N`."""
+    reshape = producer(op.operands[0], ttir.ReshapeOp)
+    if reshape is None or op.name.startswith("ttnn."):
+        return None
+    shape, source, result = shape_of(reshape.result), reshape.input_shape, spec_of(op.result)
+    if shape[-1:] != source[-1:] or _tiles(source, op.result) >= _tiles(shape, op.result):
+        return None
+    if isinstance(op, ttir.SoftmaxOp):
+        along_rows, changes = op.dimension in (-1, len(shape) - 1), {"dimension": len(source) - 1}
+    elif isinstance(op, ttir.ReductionOp):
+        along_rows = op.keep_dim and op.dims == (len(shape) - 1,)
+        changes = {"dim_arg": (len(source) - 1,)}
+    else:
+        along_rows, changes = len(op.params["normalized_shape"]) == 1, {}
+    if not along_rows:
+        return None
+    inputs = [reshape.input, *op.inputs[1:]]
+    rows = b.rebuild(op, inputs, result.with_shape((*source[:-1], result.width)), **changes)
+    return b.reshape(rows, result.shape)

@@ -47,9 +47,10 @@ def splat_as_full(op: ttir.ConstantOp, b: Rewriter) -> SSAValue | None:
 @SPELLINGS.on(ttir.ReductionOp)
 def keeping_dims(op: ttir.ReductionOp, b: Rewriter) -> SSAValue | None:
     """With its dimensions kept, a reduction broadcasts against its input with no reshape."""
-    if op.keep_dim and op.dim_arg == op.dims:
+    dims = tuple(dim for dim in op.dims if shape_of(op.input)[dim] != 1) or op.dims
+    if op.keep_dim and op.dim_arg == dims:
         return None
-    kept = b.rebuild(op, op.inputs, dim_arg=op.dims, keep_dim=True)
+    kept = b.rebuild(op, op.inputs, dim_arg=dims, keep_dim=True)
     return b.reshape(kept, shape_of(op.result))
 
 
