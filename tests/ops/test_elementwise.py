@@ -161,7 +161,7 @@ TERNARY = [
 ]
 
 CONVERSIONS = [
-    Row("typecast", [f32(5, 40)], lambda x: x, result=bf16()),
+    Row("typecast", [f32(5, 40)], lambda x: x.bfloat16(), result=bf16()),
     Row("typecast", [f32(40, low=-99, high=99)], named("trunc"), result=i32()),
     Row("typecast", [f32(40, low=0, high=999)], named("trunc"), result=u16()),
     Row("typecast", [i32(40, **WORD)], lambda x: x.double(), result=f32()),

@@ -77,7 +77,6 @@ test_reference, test_model, test_vendor = op_tests(ROWS)
     [
         ("i32", PER_TENSOR, "input must have a float type"),
         ("f32", "i8", "result must have a quantized type"),
-        ("f32", "!quant.uniform<i8:f32:1, {0.5, 0.5}>", "2 scales along dimension 1"),
         ("f32", "!quant.uniform<i8:f32, 0.5:200>", "zero point 200"),
     ],
 )

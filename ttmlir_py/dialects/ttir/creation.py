@@ -1,12 +1,13 @@
 """TTIR: tensors made from attributes alone."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any, ClassVar
+from typing import Any
 
 from ttmlir_py.dialects.codecs import DENSE, F32, I32, I32_ARRAY, I32_LIST, I64, NUMBER, SI64, UI32
 from ttmlir_py.dialects.op import Axis, TensorOp, checked_dim, operand, param, require
 from ttmlir_py.dialects.types import shape_of
 from ttmlir_py.hardware.formats import DataType
+from ttmlir_py.hardware.shapes import with_entry
 from ttmlir_py.hardware.tensors import Shape
 
 
@@ -24,6 +25,7 @@ class SplatOp(CreationOp):
     """Every element is `fill_value`."""
 
     shape = param(I32_ARRAY)
+    fill_value: Any
 
     def result_shapes(self) -> Sequence[Shape]:
         return [self.shape]
@@ -32,8 +34,7 @@ class SplatOp(CreationOp):
         return [Axis(size, (), (dim,)) for dim, size in enumerate(self.shape)]
 
     def piece_params(self, axis: Axis, start: int, stop: int) -> Mapping[str, Any]:
-        dim = axis.outputs[0]
-        return {"shape": (*self.shape[:dim], stop - start, *self.shape[dim + 1 :])}
+        return {"shape": with_entry(self.shape, axis.outputs[0], stop - start)}
 
 
 class FullOp(SplatOp):
@@ -47,14 +48,14 @@ class ZerosOp(SplatOp):
     """A tensor of zeros."""
 
     name = "ttir.zeros"
-    fill_value: ClassVar[int] = 0
+    fill_value = 0
 
 
 class OnesOp(SplatOp):
     """A tensor of ones."""
 
     name = "ttir.ones"
-    fill_value: ClassVar[int] = 1
+    fill_value = 1
 
 
 class EmptyOp(CreationOp):

@@ -35,7 +35,7 @@ def _scaling(value: SSAValue) -> Params | None:
 
 
 class QuantizationOp(TensorOp):
-    """Its `params` also hold `source` and `target`: the figures in its types, or None for floats."""
+    """Its `params` also hold `source` and `target`: the figures in its types, where given."""
 
     FROM_QUANTIZED: ClassVar[bool] = True
     TO_QUANTIZED: ClassVar[bool] = True
@@ -51,17 +51,12 @@ class QuantizationOp(TensorOp):
         self._check_type("result", self.result, self.TO_QUANTIZED)
 
     def _check_type(self, role: str, value: SSAValue, is_quantized: bool) -> None:
-        quantization, dtype, shape = quantization_of(value), dtype_of(value), shape_of(value)
+        quantization, dtype = quantization_of(value), dtype_of(value)
         if not is_quantized:
             require(dtype.is_float, f"{role} must have a float type, but has {dtype}")
             return
         require(quantization, f"{role} must have a quantized type, but has {dtype}")
         assert quantization is not None
-        axis, count = quantization.axis, len(quantization.scales)
-        require(
-            axis is None or shape[axis : axis + 1] == (count,),
-            f"{role} has {count} scales along dimension {axis}, but is {format_shape(shape)}",
-        )
         least, most = quantization.limits or integer_limits(dtype)
         for point in quantization.zero_points:
             require(

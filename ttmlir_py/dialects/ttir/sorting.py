@@ -15,6 +15,7 @@ from ttmlir_py.dialects.op import (
 from ttmlir_py.dialects.ttir.reduction import axes_across
 from ttmlir_py.dialects.types import dtype_of, shape_of
 from ttmlir_py.hardware.formats import DataType
+from ttmlir_py.hardware.shapes import with_entry
 from ttmlir_py.hardware.tensors import Shape
 
 
@@ -63,7 +64,7 @@ class TopKOp(RankingOp):
             1 <= self.k <= shape[dim],
             f"k must be between 1 and {shape[dim]}, the size of dimension {dim}, but is {self.k}",
         )
-        return [(*shape[:dim], self.k, *shape[dim + 1 :])] * 2
+        return [with_entry(shape, dim, self.k)] * 2
 
 
 class SamplingOp(TensorOp):

@@ -2,14 +2,17 @@
 
 from collections.abc import Iterable
 
-from ttmlir_py.hardware.allocator import bank_bytes
 from ttmlir_py.hardware.calls import ELEMENTWISE, Call, Footprint, Refused, Rule, Target, rule
 from ttmlir_py.hardware.formats import TILE, DataType
+from ttmlir_py.hardware.launches import Launches
 from ttmlir_py.hardware.system import Chip
-from ttmlir_py.hardware.tensors import DRAM, Layout, Memory, Space, TensorSpec
+from ttmlir_py.hardware.tensors import DRAM, L1, Layout, Memory, Shape, Space, TensorSpec
 
 BROADCAST_RANK = 6
 """Only this many of the last dimensions broadcast."""
+
+_WASTEFUL_PADDING = 16
+_LARGE_BYTES = 1 << 26
 
 _SIGNED = frozenset({DataType.I32})
 _WORDS = _SIGNED | {DataType.U32}
@@ -36,21 +39,8 @@ _NO_FLOATS = frozenset(" ".join(_BITWISE).split())
 _OPERAND_ACTIVATIONS = ("input_tensor_a_activations", "input_tensor_b_activations")
 
 
-def interleaved(spec: TensorSpec) -> TensorSpec:
-    """Where it lies if that is interleaved on the device, and else in DRAM."""
-    lies_well = spec.space in (Space.DRAM, Space.L1) and spec.sharding is None
-    return spec if lies_well else spec.with_memory(DRAM)
-
-
-def with_scratch(footprint: Footprint, temporaries: Iterable[TensorSpec], chip: Chip) -> Footprint:
-    """Counts tensors that a call makes for itself, as if all were alive at once."""
-    l1, dram = footprint.l1_scratch, footprint.dram_scratch
-    for spec in temporaries:
-        if spec.space is Space.L1:
-            l1 += bank_bytes(spec, chip)
-        else:
-            dram += bank_bytes(spec, chip) * chip.num_dram_channels
-    return footprint._replace(l1_scratch=l1, dram_scratch=dram)
+def unsharded(spec: TensorSpec) -> TensorSpec:
+    return spec.with_memory(L1 if spec.space is Space.L1 else DRAM)
 
 
 def _operands(call: Call) -> list[TensorSpec]:
@@ -71,6 +61,10 @@ def _fills_its_shards(spec: TensorSpec) -> bool:
     return rows % spec.sharding.rows == 0 and columns % spec.sharding.columns == 0
 
 
+def _outer(spec: TensorSpec, rank: int) -> Shape:
+    return ((1,) * (rank - spec.rank) + spec.shape)[:-BROADCAST_RANK]
+
+
 def _broadcasts(spec: TensorSpec, result: TensorSpec) -> tuple[bool, bool]:
     """Whether one row, and whether one column, of `spec` is spread over a tile."""
     return spec.height != result.height, spec.width != result.width
@@ -85,25 +79,29 @@ class Elementwise(Rule):
             inputs = tuple(
                 spec
                 if spec.memory == shards and spec.shape == tiled.output.shape
-                else interleaved(spec)
+                else unsharded(spec)
                 for spec in _operands(tiled)
             )
             if target.sharding:
                 yield tiled._replace(inputs=inputs, outputs=(tiled.output.with_memory(shards),))
             yield tiled._replace(inputs=inputs)
-        yield tiled._replace(inputs=tuple(map(interleaved, _operands(tiled))))
-        if self._suits_rows(request):
-            yield request.with_layout(Layout.ROW_MAJOR)
+        plain = tiled._replace(inputs=tuple(map(unsharded, _operands(tiled))))
+        yield plain
+        if self._suits_rows(plain):
+            yield plain.with_layout(Layout.ROW_MAJOR)
 
-    def _suits_rows(self, request: Call) -> bool:
-        """Whether the operands lie in rows that tiles would mostly fill with padding."""
-        result = request.output
+    def _suits_rows(self, call: Call) -> bool:
+        """Whether tiles would be large and mostly padding, and the kernels for rows will do."""
+        result = call.output
         rows = result.with_layout(Layout.ROW_MAJOR)
         return (
-            len(request.inputs) < 3
+            len(call.inputs) < 3
             and not result.dtype.is_block_float
-            and result.nbytes > max(16 * rows.nbytes, 1 << 26)
-            and all(s == interleaved(s) and s[:3] == rows[:3] for s in _operands(request))
+            and result.nbytes > max(_WASTEFUL_PADDING * rows.nbytes, _LARGE_BYTES)
+            and all(
+                spec.dtype is result.dtype and (spec.shape == result.shape or spec.volume == 1)
+                for spec in _operands(call)
+            )
         )
 
     def footprint(self, call: Call, chip: Chip) -> Footprint:
@@ -111,11 +109,7 @@ class Elementwise(Rule):
         self._check_types(call, operands)
         if any(spec.layout is not result.layout for spec in operands):
             raise Refused("operands and result must have one layout")
-        outer = result.shape[:-BROADCAST_RANK]
-        if any(
-            ((1,) * result.rank + s.shape)[-result.rank : -BROADCAST_RANK] != outer
-            for s in operands
-        ):
+        if any(_outer(spec, result.rank) != _outer(result, result.rank) for spec in operands):
             raise Refused(f"only the last {BROADCAST_RANK} dimensions broadcast")
 
         tiles = self._staging(call, operands)
@@ -165,7 +159,10 @@ class ClampTensor(Elementwise):
     def footprint(self, call: Call, chip: Chip) -> Footprint:
         self._check_types(call, _operands(call))
         tile = max(spec.dtype.tile_bytes for spec in call.tensors)
-        return with_scratch(Footprint(8 * tile, chip.cores, programs=3), [call.output] * 2, chip)
+        run = Launches(chip, call.inputs)
+        for _ in range(3):
+            run.program(call.output, 8 * tile, chip.cores, "tiles")
+        return run.total()
 
 
 @rule("typecast")
@@ -174,7 +171,7 @@ class Typecast(Rule):
         source, result = request.input(0), request.output
         if target.sharding and (shards := _shared_shards(request)):
             yield request._replace(outputs=(result.with_memory(shards),))
-        call = request._replace(inputs=(interleaved(source),))
+        call = request._replace(inputs=(unsharded(source),))
         yield call.with_layout(Layout.TILE if result.dtype.is_block_float else source.layout)
 
     def footprint(self, call: Call, chip: Chip) -> Footprint:

@@ -5,10 +5,15 @@ from math import isqrt
 
 from ttmlir_py.hardware.calls import Call, Footprint, Refused, Rule, Target, footprint, rule
 from ttmlir_py.hardware.formats import TILE, DataType, ceil_div, round_up
-from ttmlir_py.hardware.ops.elementwise import interleaved, with_scratch
-from ttmlir_py.hardware.params import Config, Params
+from ttmlir_py.hardware.launches import Launches
+from ttmlir_py.hardware.ops.elementwise import unsharded
+from ttmlir_py.hardware.ops.matmul import compute_config
+from ttmlir_py.hardware.ops.movement import transpose
+from ttmlir_py.hardware.ops.reshaping import fill_padding, reshape
+from ttmlir_py.hardware.ops.tilizing import largest_divisor
+from ttmlir_py.hardware.shapes import with_entry
 from ttmlir_py.hardware.system import Chip
-from ttmlir_py.hardware.tensors import DRAM, Layout, TensorSpec
+from ttmlir_py.hardware.tensors import Layout, Memory, TensorSpec
 
 F32, BF16, BFP8 = DataType.F32, DataType.BF16, DataType.BFP8
 
@@ -17,22 +22,12 @@ _DEEP_BUFFER_FROM = 4
 _SPLIT_HEIGHT_FROM = 20
 """Tiles in the shortest column that idle cores help to reduce."""
 _PAGE_ALIGNMENT = 32
+_MOST_SCRATCH = 1 / 8
+"""The share of DRAM that one call may take for padded copies; beyond it, pieces are better."""
 
 
 def power_of_two_from(number: int) -> int:
     return 1 << (number - 1).bit_length()
-
-
-def in_dram(call: Call) -> Call:
-    """The call with its results in DRAM, where its temporaries then lie too."""
-    return call._replace(outputs=tuple(spec.with_memory(DRAM) for spec in call.outputs))
-
-
-def fill_padding_bytes(spec: TensorSpec) -> int:
-    """Circular buffers of the program that sets the tile padding before a reduction."""
-    masks = bool(spec.height % TILE) + bool(spec.width % TILE)
-    tile = (BF16 if spec.dtype.is_block_float else spec.dtype).tile_bytes
-    return (4 + masks) * tile if masks else 0
 
 
 def _dims(call: Call, name: str = "dim_arg") -> list[int]:
@@ -42,14 +37,9 @@ def _dims(call: Call, name: str = "dim_arg") -> list[int]:
     return sorted({dim % rank for dim in ([named] if isinstance(named, int) else named)})
 
 
-def _resized(spec: TensorSpec, dim: int, size: int) -> TensorSpec:
-    shape = list(spec.shape)
-    shape[dim] = size
-    return spec.with_shape(tuple(shape))
-
-
-def _swapped(spec: TensorSpec, first: int, second: int) -> TensorSpec:
-    return _resized(_resized(spec, first, spec.shape[second]), second, spec.shape[first])
+def _reduced(x: TensorSpec, dim: int, form: TensorSpec) -> TensorSpec:
+    """`x` with one element along `dim`, in the type and memory of `form`."""
+    return form.with_shape(with_entry(x.shape, dim, 1))
 
 
 def _scaler_bytes(dtype: DataType) -> int:
@@ -61,220 +51,184 @@ def _require_interleaved(call: Call) -> None:
         raise Refused(f"{call.op} is modelled only for interleaved tensors")
 
 
-class _Programs:
-    """The programs of one call so far. Each step gives its result, a temporary of the call."""
+class LineRule(Rule):
+    """A call that works along lines of interleaved tiles, with temporaries beside its result."""
 
-    def __init__(self, call: Call, chip: Chip) -> None:
-        self.call, self.chip = call, chip
-        self.peak = Footprint(programs=0)
-        self.count = 0
-        self.temporaries: list[TensorSpec] = []
+    def trace(self, run: Launches, call: Call) -> None:
+        raise NotImplementedError
 
-    def launch(
-        self, result: TensorSpec | None, cb_bytes: int = 0, units: int = 0, name: str = ""
-    ) -> None:
-        self.count += 1
-        if cb_bytes > self.peak.cb_bytes:
-            self.peak = self.peak._replace(cb_bytes=cb_bytes)
-        if units:
-            self.peak = self.peak._replace(cores=min(units, self.chip.cores), strategy=name)
-        if result is not None:
-            self.temporaries.append(result.with_memory(self.call.output.memory))
+    def completed(self, call: Call, target: Target) -> Call:
+        if call.params.get("compute_config", False) is None and call.input(0).dtype.is_float:
+            return call.with_params(compute_config=compute_config(target))
+        return call
 
-    def fill_padding(self, x: TensorSpec) -> None:
-        if cb_bytes := fill_padding_bytes(x):
-            self.launch(None, cb_bytes)
-            if x.dtype.is_block_float:
-                self.launch(x.with_dtype(BF16))
-                self.launch(x)
-
-    def along_rows(self, x: TensorSpec, dtype: DataType) -> TensorSpec:
-        work = max(1, x.tile_rows // self.chip.cores) * x.tile_columns
-        return self._reduce(x, _resized(x, -1, 1).with_dtype(dtype), work, "rows")
-
-    def along_columns(self, x: TensorSpec, dtype: DataType, may_split: bool) -> TensorSpec:
-        result = _resized(x, -2, 1).with_dtype(dtype)
-        is_tall = ceil_div(x.height, TILE) >= _SPLIT_HEIGHT_FROM
-        if not (may_split and is_tall and x.dtype.is_float and 2 * result.pages <= self.chip.cores):
-            return self._reduce(x, result, result.pages // self.chip.cores, "columns")
-        partial = F32 if self.call.op in ("sum", "mean") or x.dtype is F32 else BF16
-        first = (2 if x.dtype is F32 else 8) * x.dtype.tile_bytes + _scaler_bytes(x.dtype)
-        slices = _resized(x, -2, self.chip.cores).with_dtype(partial)
-        self.launch(slices, first + 2 * partial.tile_bytes)
-        second = 6 * partial.tile_bytes + 2 * dtype.tile_bytes + _scaler_bytes(dtype)
-        self.launch(result, second, self.chip.cores, "split columns")
-        return result
-
-    def _reduce(self, x: TensorSpec, result: TensorSpec, work: int, name: str) -> TensorSpec:
-        read = (8 if work >= _DEEP_BUFFER_FROM else 2) * x.dtype.tile_bytes
-        cb_bytes = read + _scaler_bytes(x.dtype) + 2 * result.dtype.tile_bytes
-        self.launch(result, cb_bytes, result.pages, name)
-        return result
-
-    def across_tiles(self, x: TensorSpec, dim: int, dtype: DataType) -> TensorSpec:
-        """A sum over a leading dimension, which needs no transposing."""
-        block = max(size for size in range(1, 9) if x.shape[dim] % size == 0)
-        result = _resized(x, dim, 1).with_dtype(dtype)
-        cb_bytes = 2 * block * x.dtype.tile_bytes + BF16.tile_bytes + 2 * dtype.tile_bytes
-        self.launch(result, cb_bytes, result.pages, "tiles")
-        if result.padded_shape != result.shape:
-            self.launch(result)
-        return result
-
-    def along(self, x: TensorSpec, dim: int, dtype: DataType) -> TensorSpec:
-        if dim == x.rank - 1:
-            return self.along_rows(x, dtype)
-        if dim == x.rank - 2:
-            return self.along_columns(x, dtype, may_split=True)
-        moved = _swapped(x, dim, -2)
-        self.launch(moved)
-        if x.dtype.is_block_float:
-            self.launch(x.with_dtype(BF16), 4 * BF16.tile_bytes + 512)
-            self.launch(moved.with_dtype(BF16))
-        result = _swapped(self.along_columns(moved, dtype, may_split=True), dim, -2)
-        self.launch(result)
-        return result
-
-    def reshape(self, x: TensorSpec) -> None:
-        """Drops the reduced dimensions, if the call does."""
-        result = self.call.output
-        if (x.height, x.width) == (result.height, result.width):
-            return
-        source = x.with_memory(result.memory)
-        inner = footprint(
-            Call("reshape", (source,), (result,), Params(shape=result.shape)), self.chip
-        )
-        self.launch(result, inner.cb_bytes)
-        self.peak = self.peak._replace(l1_scratch=inner.l1_scratch, dram_scratch=inner.dram_scratch)
-
-    def total(self) -> Footprint:
-        return with_scratch(
-            self.peak._replace(programs=self.count), self.temporaries[:-1], self.chip
-        )
-
-
-class _Tiled(Rule):
     def candidates(self, request: Call, target: Target) -> Iterable[Call]:
-        source = interleaved(request.input(0))
-        call = request._replace(inputs=(source,)).with_layout(Layout.TILE)
-        if "compute_config" in call.params and source.dtype.is_float:
-            config = Config(
-                "device_compute_kernel_config",
-                math_fidelity=target.math_fidelity,
-                math_approx_mode=False,
-                fp32_dest_acc_en=target.fp32_dest_acc or source.dtype is F32,
-            )
-            call = call.with_params(compute_config=call.params["compute_config"] or config)
-        yield call
-        yield in_dram(call)
+        call = request._replace(inputs=(unsharded(request.input(0)),)).with_layout(Layout.TILE)
+        call, chip = self.completed(call, target), target.chip
+        try:
+            scratch = footprint(call, chip).dram_scratch
+        except Refused:
+            return
+        if scratch <= _MOST_SCRATCH * chip.num_dram_channels * chip.dram_bank_bytes:
+            yield call
+
+    def footprint(self, call: Call, chip: Chip) -> Footprint:
+        _require_interleaved(call)
+        run = Launches(chip, call.inputs)
+        self.trace(run, call)
+        return run.total()
 
 
 @rule("sum", "mean", "max", "min")
-class Reduce(_Tiled):
-    def footprint(self, call: Call, chip: Chip) -> Footprint:
-        _require_interleaved(call)
-        source, dims = call.input(0), _dims(call)
+class Reduce(LineRule):
+    def trace(self, run: Launches, call: Call) -> None:
+        x, dims, result = call.input(0), _dims(call), call.output
         integers = () if call.op == "mean" else (DataType.I32, DataType.U32)
-        if source.dtype not in (F32, BF16, BFP8, *integers):
-            raise Refused(f"{call.op} has no kernel for {source.dtype}")
-        if not source.is_tiled:
-            return self._of_rows(call, dims, chip)
-        programs = _Programs(call, chip)
-        programs.fill_padding(source)
-        if not dims:
-            programs.launch(source, 2 * source.dtype.tile_bytes, 1, "copy")
-            return programs.total()
-        programs.reshape(self._reduce(programs, source, dims))
-        return programs.total()
+        if x.dtype not in (F32, BF16, BFP8, *integers):
+            raise Refused(f"{call.op} has no kernel for {x.dtype}")
+        if not x.is_tiled:
+            x = _add_rows(run, call, dims)
+        elif dims:
+            x = _Reduction(run, call.op in ("sum", "mean")).over(fill_padding(run, x), dims, call)
+        else:
+            fill_padding(run, x)
+            x = run.paged(result, 2 * x.page_bytes)
+        reshape(run, x, result.shape)
 
-    def _reduce(self, programs: _Programs, x: TensorSpec, dims: list[int]) -> TensorSpec:
-        op, dtype = programs.call.op, x.dtype
-        matrix = [x.rank - 2, x.rank - 1]
+
+def _add_rows(run: Launches, call: Call, dims: list[int]) -> TensorSpec:
+    x = call.input(0)
+    if call.op not in ("sum", "mean") or dims != [x.rank - 1] or not x.dtype.is_float:
+        raise Refused("of row-major tensors, only sums and means of rows are modelled")
+    block = min(8, x.tile_columns)
+    tiles = 2 * block + max(2, block) + 5
+    return run.paged(_reduced(x, -1, call.output), tiles * x.dtype.tile_bytes)
+
+
+class _Reduction:
+    """The programs that reduce tiles. `form` gives the type and memory of a step's result."""
+
+    def __init__(self, run: Launches, adds: bool) -> None:
+        self.run = run
+        self.adds = adds
+
+    def over(self, x: TensorSpec, dims: list[int], call: Call) -> TensorSpec:
+        final, dtype = call.output, x.dtype
+        wide = final.with_dtype(F32) if dtype is BF16 and self.adds else final
         # Partial sums of bf16 are kept in f32, but not on the way to a single number.
-        widens = dtype is BF16 and op in ("sum", "mean") and len(dims) < x.rank
-        between = F32 if widens else dtype
-        if op == "sum" and dtype in (BF16, BFP8):
+        between = wide if len(dims) < x.rank else final
+        if call.op == "sum" and dtype in (BF16, BFP8):
             for dim in reversed([dim for dim in dims if dim < x.rank - 2]):
                 dims = [other for other in dims if other != dim]
-                x = programs.across_tiles(x, dim, between if dims else dtype)
-        if dims == matrix:
+                x = self._across_tiles(x, dim, between if dims else final)
+        if dims == [x.rank - 2, x.rank - 1]:
             if x.dtype in (BF16, BFP8) and x.pages == 1:
-                return programs.along_columns(_resized(x, -1, 1), dtype, may_split=False)
-            x = programs.along_rows(x, F32 if op == "sum" and dtype is BF16 else dtype)
-            return programs.along_columns(x, dtype, may_split=False)
+                return self._program(x, _reduced(_reduced(x, -1, final), -2, final), 1, "one tile")
+            x = self._along_rows(x, wide if call.op == "sum" else final)
+            return self._along_columns(x, final)
         for dim in reversed(dims):
-            x = programs.along(x, dim, dtype if dim == dims[0] else between)
+            x = self._along(x, dim, final if dim == dims[0] else between)
         return x
 
-    def _of_rows(self, call: Call, dims: list[int], chip: Chip) -> Footprint:
-        source = call.input(0)
-        if call.op not in ("sum", "mean") or dims != [source.rank - 1] or not source.dtype.is_float:
-            raise Refused("of row-major tensors, only sums and means of rows are modelled")
-        block = min(8, source.tile_columns)
-        tiles = 2 * block + max(2, block) + 5
-        return Footprint(tiles * source.dtype.tile_bytes, min(source.pages, chip.cores), "sticks")
+    def _along(self, x: TensorSpec, dim: int, form: TensorSpec) -> TensorSpec:
+        if dim == x.rank - 1:
+            return self._along_rows(x, form)
+        if dim < x.rank - 2:
+            moved = transpose(self.run, x, dim, x.rank - 2, form.memory)
+            return transpose(self.run, self._along(moved, x.rank - 2, form), dim, x.rank - 2)
+        is_tall = ceil_div(x.height, TILE) >= _SPLIT_HEIGHT_FROM
+        leaves_cores_idle = 2 * x.batch * x.tile_columns <= self.run.chip.cores
+        if is_tall and leaves_cores_idle and x.dtype.is_float:
+            return self._along_split_columns(x, form)
+        return self._along_columns(x, form)
+
+    def _along_rows(self, x: TensorSpec, form: TensorSpec) -> TensorSpec:
+        work = max(1, x.tile_rows // self.run.chip.cores) * x.tile_columns
+        return self._program(x, _reduced(x, -1, form), work, "rows")
+
+    def _along_columns(self, x: TensorSpec, form: TensorSpec) -> TensorSpec:
+        result = _reduced(x, -2, form)
+        return self._program(x, result, result.pages // self.run.chip.cores, "columns")
+
+    def _along_split_columns(self, x: TensorSpec, form: TensorSpec) -> TensorSpec:
+        cores, result = self.run.chip.cores, _reduced(x, -2, form)
+        partial = F32 if self.adds or x.dtype is F32 else BF16
+        slices = form.with_shape(with_entry(x.shape, -2, cores)).with_dtype(partial)
+        read = (2 if x.dtype is F32 else 8) * x.page_bytes + _scaler_bytes(x.dtype)
+        self.run.program(slices, read + 2 * partial.tile_bytes, cores, "split columns")
+        joined = 6 * partial.tile_bytes + 2 * result.page_bytes + _scaler_bytes(result.dtype)
+        self.run.program(result, joined, cores, "split columns")
+        return result
+
+    def _across_tiles(self, x: TensorSpec, dim: int, form: TensorSpec) -> TensorSpec:
+        """A sum over a leading dimension, which needs no transposing."""
+        result = _reduced(x, dim, form)
+        read = 2 * largest_divisor(x.shape[dim], 8) * x.page_bytes + BF16.tile_bytes
+        self.run.program(result, read + 2 * result.page_bytes, result.pages, "tiles")
+        if result.padded_shape != result.shape:
+            self.run.paged(result, 2 * result.page_bytes)
+        return result
+
+    def _program(self, x: TensorSpec, result: TensorSpec, work: int, strategy: str) -> TensorSpec:
+        read = (8 if work >= _DEEP_BUFFER_FROM else 2) * x.page_bytes + _scaler_bytes(x.dtype)
+        self.run.program(result, read + 2 * result.page_bytes, result.pages, strategy)
+        return result
 
 
 @rule("var")
-class Variance(_Tiled):
-    def footprint(self, call: Call, chip: Chip) -> Footprint:
-        _require_interleaved(call)
+class Variance(LineRule):
+    def trace(self, run: Launches, call: Call) -> None:
         x = call.input(0)
         if x.dtype not in (F32, BF16) or not x.is_tiled or _dims(call) != [x.rank - 1]:
             raise Refused("var is modelled only along the rows of bf16 or f32 tiles")
         # It makes two passes over a row, and keeps the row between them where that pays and fits.
-        tile, row = x.dtype.tile_bytes, x.tile_columns
-        pays = row >= 24 or x.tile_rows > chip.cores
-        held = max(row, 8) if pays and (row + 2) * tile <= chip.usable_l1 else 8
-        programs = _Programs(call, chip)
-        result = _resized(x, -1, 1)
-        programs.launch(result, (held + 2) * tile, x.tile_rows, "rows")
-        programs.reshape(result)
-        return programs.total()
+        result, row = _reduced(x, -1, call.output), x.tile_columns
+        pays = row >= 24 or x.tile_rows > run.chip.cores
+        fits = (row + 2) * x.page_bytes <= run.room_beside(result)
+        held = max(row, 8) if pays and fits else 8
+        run.program(result, (held + 2) * x.page_bytes, x.tile_rows, "rows")
+        reshape(run, result, call.output.shape)
+
+
+def _moved_to_front(run: Launches, x: TensorSpec, dim: int, memory: Memory | None) -> TensorSpec:
+    """For programs that run from tile to tile, along the first of four or more dimensions."""
+    ones = max(4 - x.rank, 0)
+    x = x.with_shape((1,) * ones + x.shape)
+    return transpose(run, x, 0, dim + ones, memory) if dim + ones else x
 
 
 @rule("prod")
-class Product(_Tiled):
-    def footprint(self, call: Call, chip: Chip) -> Footprint:
-        _require_interleaved(call)
-        x = call.input(0)
+class Product(LineRule):
+    def trace(self, run: Launches, call: Call) -> None:
+        x, result = call.input(0), call.output
         if x.dtype not in (F32, BF16) or not x.is_tiled:
             raise Refused("prod is modelled only for bf16 or f32 tiles")
-        programs = _Programs(call, chip)
-        programs.fill_padding(x)
-        wide = x.with_shape((1, 1, *x.shape))
+        fill_padding(run, x)
         for dim in _dims(call)[-1:]:
-            programs.launch(_swapped(wide, 0, dim + 2))
-            programs.launch(x)
-        programs.launch(call.output, 8 * x.dtype.tile_bytes, call.output.pages, "tiles")
-        return programs.total()
+            moved = _moved_to_front(run, x, dim, result.memory)
+            run.paged(_reduced(moved, 0, result), 4 * x.page_bytes)
+            x = run.paged(_reduced(x, dim, result), 8 * x.page_bytes)
+        if x.volume == result.volume:
+            reshape(run, x, result.shape)
 
 
 @rule("cumsum", "cumprod")
-class Scan(_Tiled):
-    def footprint(self, call: Call, chip: Chip) -> Footprint:
-        _require_interleaved(call)
-        x = call.input(0)
-        if x.dtype is DataType.U8 or not x.is_tiled:
-            raise Refused(f"{call.op} takes tiles of any type but u8")
-        dim, tile = call.params["dim"] % max(x.rank, 1), x.dtype.tile_bytes
+class Scan(LineRule):
+    def trace(self, run: Launches, call: Call) -> None:
+        x, result = call.input(0), call.output
+        if x.dtype is DataType.U8 or not x.is_tiled or not x.rank:
+            raise Refused(f"{call.op} takes tiles of any type but u8, and no scalar")
+        dim, buffers = call.params["dim"] % x.rank, 8 * x.page_bytes
         if call.op == "cumsum" and x.dtype is BF16 and dim >= x.rank - 2:
             lines = x.tile_rows if dim == x.rank - 1 else x.batch * x.tile_columns
-            return Footprint(8 * tile, min(lines, chip.cores), "within tiles")
-        # Otherwise it runs from tile to tile, with the dimension moved to the front of four.
-        programs = _Programs(call, chip)
-        x = x.with_shape((1,) * (4 - x.rank) + x.shape)
-        moved = _swapped(x, 0, dim + x.rank - call.input(0).rank)
-        if moved != x:
-            programs.launch(moved.with_dtype(BF16) if x.dtype.is_block_float else moved)
-        compensates = call.op == "cumsum" and x.dtype is F32
-        totals = (1 + compensates) * (DataType.U16 if x.dtype is DataType.U16 else F32).tile_bytes
-        programs.launch(
-            moved, 8 * tile + totals, moved.pages // max(moved.shape[0], 1), "across tiles"
-        )
-        if moved != x:
-            programs.launch(x, 6 * BF16.tile_bytes if x.dtype is BFP8 else 0)
-        return programs.total()
+            return run.program(result, buffers, lines, "within tiles")
+        moved = _moved_to_front(run, x, dim, result.memory).with_memory(result.memory)
+        totals = 2 if call.op == "cumsum" and x.dtype is F32 else 1
+        buffers += totals * (x.dtype if x.dtype is DataType.U16 else F32).tile_bytes
+        run.program(moved, buffers, moved.pages // max(moved.shape[0], 1), "across tiles")
+        if moved.shape != x.shape:
+            transpose(run, moved, 0, dim + moved.rank - x.rank)
+        return None
 
 
 @rule("argmax")
@@ -282,7 +236,7 @@ class ArgMax(Rule):
     def candidates(self, request: Call, target: Target) -> Iterable[Call]:
         """From rows, which all cores share. On tiles it would run on one core."""
         call = request._replace(
-            inputs=(interleaved(request.input(0)),),
+            inputs=(unsharded(request.input(0)),),
             outputs=(request.output.with_dtype(DataType.U32),),
         )
         yield call.with_layout(Layout.ROW_MAJOR)

@@ -1,13 +1,12 @@
 """Sorting calls, which pad each line and run a bitonic network over its tiles."""
 
-from collections.abc import Iterable
-
-from ttmlir_py.hardware.calls import Call, Footprint, Refused, Rule, Target, rule
+from ttmlir_py.hardware.calls import Call, Refused, Target, rule
 from ttmlir_py.hardware.formats import TILE, DataType, ceil_div
-from ttmlir_py.hardware.ops.elementwise import interleaved, with_scratch
-from ttmlir_py.hardware.ops.reduction import fill_padding_bytes, in_dram, power_of_two_from
-from ttmlir_py.hardware.system import Chip
-from ttmlir_py.hardware.tensors import Layout, TensorSpec
+from ttmlir_py.hardware.launches import Launches
+from ttmlir_py.hardware.ops.reduction import LineRule, power_of_two_from
+from ttmlir_py.hardware.ops.reshaping import fill_padding
+from ttmlir_py.hardware.shapes import with_entry
+from ttmlir_py.hardware.tensors import TensorSpec
 
 _SHORT_INDEX_TILES = 2048
 """Tiles in the longest line that 16-bit indices can count."""
@@ -15,86 +14,86 @@ _ONE_CORE_SORT_TILES = 64
 _MOST_SORT_TILES_A_CORE = 128
 
 
-class _Ranking(Rule):
-    def index_dtype(self, source: TensorSpec) -> DataType:
+def _widened(spec: TensorSpec, tiles: int) -> TensorSpec:
+    return spec.with_shape(with_entry(spec.shape, -1, tiles * TILE))
+
+
+def _sorted_tiles(x: TensorSpec) -> int:
+    return max(2, power_of_two_from(x.tile_columns))
+
+
+class _Ranking(LineRule):
+    def index_dtype(self, x: TensorSpec) -> DataType:
         raise NotImplementedError
 
-    def candidates(self, request: Call, target: Target) -> Iterable[Call]:
-        values, indices = request.outputs
-        source = interleaved(request.input(0))
-        outputs = (values, indices.with_dtype(self.index_dtype(source)))
-        call = request._replace(inputs=(source,), outputs=outputs).with_layout(Layout.TILE)
-        yield call
-        yield in_dram(call)
+    def completed(self, call: Call, target: Target) -> Call:
+        values, indices = call.outputs
+        return call._replace(outputs=(values, indices.with_dtype(self.index_dtype(call.input(0)))))
 
-    def checked_source(self, call: Call) -> TensorSpec:
-        source = call.input(0)
-        if source.dtype not in (DataType.BF16, DataType.F32):
-            raise Refused(f"{call.op} has no kernel for {source.dtype}")
-        if (
-            not source.is_tiled
-            or source.sharding
-            or call.params["dim"] not in (-1, source.rank - 1)
-        ):
-            raise Refused(f"{call.op} is modelled only along the rows of interleaved tiles")
-        return source
+    def pad(self, run: Launches, call: Call, tiles: int) -> None:
+        x = call.input(0)
+        if x.dtype not in (DataType.BF16, DataType.F32):
+            raise Refused(f"{call.op} has no kernel for {x.dtype}")
+        if not x.is_tiled or call.params["dim"] not in (-1, x.rank - 1):
+            raise Refused(f"{call.op} is modelled only along the rows of tiles")
+        fill_padding(run, x)
+        if tiles > x.tile_columns:
+            run.paged(_widened(x, tiles), 3 * x.page_bytes)
+            # The copy lies with the operand or with the results: both are counted.
+            run.paged(_widened(call.output, tiles), 0)
 
-    def with_padded_copies(self, found: Footprint, call: Call, tiles: int, chip: Chip) -> Footprint:
-        """The padded input, and both results before they are cut to size."""
-        source = call.input(0)
-        shape = (*source.shape[:-1], tiles * TILE)
-        copies = [spec.with_shape(shape) for spec in (source, *call.outputs)]
-        cb_bytes = max(found.cb_bytes, fill_padding_bytes(source))
-        return with_scratch(found._replace(cb_bytes=cb_bytes), copies, chip)
-
-
-def _sorted_tiles(source: TensorSpec) -> int:
-    return max(2, power_of_two_from(source.tile_columns))
+    def cut(self, run: Launches, call: Call, tiles: int) -> None:
+        """The results are whole lines of `tiles` at first."""
+        if call.output.width != tiles * TILE:
+            for result in call.outputs:
+                run.paged(_widened(result, tiles), 2 * result.page_bytes)
 
 
 @rule("sort")
 class Sort(_Ranking):
-    def index_dtype(self, source: TensorSpec) -> DataType:
-        is_short = source.dtype is DataType.BF16 and _sorted_tiles(source) < _SHORT_INDEX_TILES
+    def index_dtype(self, x: TensorSpec) -> DataType:
+        is_short = x.dtype is DataType.BF16 and _sorted_tiles(x) < _SHORT_INDEX_TILES
         return DataType.U16 if is_short else DataType.U32
 
-    def candidates(self, request: Call, target: Target) -> Iterable[Call]:
+    def completed(self, call: Call, target: Target) -> Call:
         """Always stable: otherwise an infinity may be given the index of the padding."""
-        return super().candidates(request.with_params(stable=True), target)
+        return super().completed(call, target).with_params(stable=True)
 
-    def footprint(self, call: Call, chip: Chip) -> Footprint:
-        source = self.checked_source(call)
-        tiles = _sorted_tiles(source)
-        pair = source.dtype.tile_bytes + self.index_dtype(source).tile_bytes
+    def trace(self, run: Launches, call: Call) -> None:
+        x, cores = call.input(0), run.chip.cores
+        tiles, pair = _sorted_tiles(x), x.page_bytes + self.index_dtype(x).tile_bytes
+        self.pad(run, call, tiles)
+        self.cut(run, call, tiles)
         if tiles <= _ONE_CORE_SORT_TILES:
-            found = Footprint((6 + tiles) * pair + 1024, min(source.tile_rows, chip.cores), "rows")
-        elif tiles <= chip.cores * _MOST_SORT_TILES_A_CORE:
-            held = max(2, ceil_div(tiles, power_of_two_from(chip.cores + 1) // 2))
-            held = min(held, _MOST_SORT_TILES_A_CORE)
-            found = Footprint((8 + held) * pair + 6144, chip.cores, "cross-core")
+            run.program(call.output, (6 + tiles) * pair + 1024, x.tile_rows, "rows")
+        elif tiles <= cores * _MOST_SORT_TILES_A_CORE:
+            held = max(2, ceil_div(tiles, power_of_two_from(cores + 1) // 2))
+            buffers = (8 + min(held, _MOST_SORT_TILES_A_CORE)) * pair + 6144
+            run.program(call.output, buffers, cores, "cross-core")
         else:
-            found = Footprint(8 * pair, chip.cores, "through DRAM")
-        return self.with_padded_copies(found, call, tiles, chip)
+            run.program(call.output, 8 * pair, cores, "through DRAM")
 
 
 @rule("topk")
 class TopK(_Ranking):
-    def index_dtype(self, source: TensorSpec) -> DataType:
-        is_short = source.dtype is DataType.BF16 and source.tile_columns <= _SHORT_INDEX_TILES
+    def index_dtype(self, x: TensorSpec) -> DataType:
+        is_short = x.dtype is DataType.BF16 and x.tile_columns <= _SHORT_INDEX_TILES
         return DataType.U16 if is_short else DataType.U32
 
-    def footprint(self, call: Call, chip: Chip) -> Footprint:
-        source = self.checked_source(call)
-        tiles, kept = max(2, source.tile_columns), ceil_div(call.params["k"], TILE)
-        index = self.index_dtype(source).tile_bytes
-        pair = source.dtype.tile_bytes + index
-        cb_bytes = (2 + kept) * pair + (4 + 2 * kept) * 2 * index
-        if cb_bytes > chip.usable_l1 * 0.9:
+    def trace(self, run: Launches, call: Call) -> None:
+        x, chip = call.input(0), run.chip
+        tiles, kept = max(2, x.tile_columns), ceil_div(call.params["k"], TILE)
+        self.pad(run, call, tiles)
+        self.cut(run, call, kept)
+        index = self.index_dtype(x).tile_bytes
+        pair = x.page_bytes + index
+        alone = (2 + kept) * pair + (4 + 2 * kept) * 2 * index
+        if alone > 0.9 * chip.usable_l1:
             raise Refused(f"topk cannot hold {call.params['k']} elements of a line in L1")
-        found = Footprint(cb_bytes, min(source.tile_rows, chip.cores), "rows")
-        narrowest = 32 if source.tile_rows <= 2 else 256
+        narrowest = 32 if x.tile_rows <= 2 else 256
         if kept <= 2 and narrowest <= tiles <= 1024 and tiles == power_of_two_from(tiles):
             # A bound: one core gathers what each of the others found.
-            gathered = power_of_two_from(chip.cores) // 2 * kept
-            found = Footprint((gathered + max(8, tiles // 16) + 10) * pair, chip.cores, "columns")
-        return self.with_padded_copies(found, call, tiles, chip)
+            held = power_of_two_from(chip.cores) // 2 * kept + max(8, tiles // 16) + 10
+            run.program(call.output, held * pair, chip.cores, "columns")
+        else:
+            run.program(call.output, alone, x.tile_rows, "rows")

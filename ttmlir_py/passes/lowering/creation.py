@@ -14,11 +14,11 @@ from ttmlir_py.hardware.tensors import TensorSpec
 from ttmlir_py.passes.rewriting import Replacement, lowers
 
 
-def splat_value(value: SSAValue) -> float | None:
-    """The number that fills a lowered tensor, if it is known and its type holds it exactly."""
+def exact_fill(value: SSAValue) -> float | None:
+    """The number that fills a tensor, if that is known and the tensor's type holds it exactly."""
     op, dtype = value.owner, dtype_of(value)
-    if isinstance(op, ttir.ReshapeOp | ttnn.RepeatOp | ttir.TypecastOp):
-        number = splat_value(op.operands[0])
+    if isinstance(op, ttir.TypecastOp):
+        number = exact_fill(op.input)
     else:
         number = op.fill_value if isinstance(op, ttir.SplatOp) else None
     if number is None or not _holds(dtype, number):

@@ -12,7 +12,7 @@ from ttmlir_py.dialects.op import OPS, TensorOp
 from ttmlir_py.dialects.types import dtype_of, shape_of, spec_of
 from ttmlir_py.hardware.formats import DataType
 from ttmlir_py.hardware.ops.elementwise import BROADCAST_RANK
-from ttmlir_py.passes.lowering.creation import splat_value
+from ttmlir_py.passes.lowering.creation import exact_fill
 from ttmlir_py.passes.rewriting import LOWERINGS, Replacement, lowers
 
 F32, BF16, I32, U32 = DataType.F32, DataType.BF16, DataType.I32, DataType.U32
@@ -161,7 +161,7 @@ def _clamp_tensor(op: ttir.ClampTensorOp, b: Builder) -> SSAValue:
 
 @_special(ttir.PowOp)
 def _pow(op: ttir.PowOp, b: Builder) -> SSAValue | None:
-    exponent = splat_value(op.rhs)
+    exponent = exact_fill(op.rhs)
     if exponent is None or not 0 <= exponent < SIGN_BIT or shape_of(op.lhs) != shape_of(op.result):
         return None
     if exponent == 2:
@@ -173,7 +173,7 @@ def _pow(op: ttir.PowOp, b: Builder) -> SSAValue | None:
 def _right_shift(op: ttir.RightShiftOp, b: Builder) -> SSAValue:
     if dtype_of(op.lhs) is U32:
         return b(ttir.LogicalRightShiftOp, op.lhs, op.rhs)
-    amount, known = op.rhs, splat_value(op.rhs)
+    amount, known = op.rhs, exact_fill(op.rhs)
     if known is None or not 0 <= known < I32.bits:
         # From 32 on the vendor gives 0, not the sign.
         unsigned = b.cast(amount, U32)

@@ -7,6 +7,7 @@ from ttmlir_py.dialects.builder import Builder
 from ttmlir_py.dialects.op import OPS
 from ttmlir_py.dialects.types import dtype_of, shape_of, spec_of
 from ttmlir_py.hardware.formats import DataType
+from ttmlir_py.hardware.shapes import swapped
 from ttmlir_py.hardware.tensors import TensorSpec
 from ttmlir_py.passes.rewriting import Replacement, fallback, lowers
 
@@ -31,8 +32,7 @@ def _rank(op: ttir.SortOp | ttir.TopKOp, b: Builder) -> Replacement:
     if source.shape[dim] == 1:
         return _as_results(op, b, op.input, b.full(source.shape, 0, I32))
     if dim != last:
-        swap = list(range(source.rank))
-        swap[dim], swap[last] = last, dim
+        swap = swapped(range(source.rank), dim, last)
         moved = b.emit(type(op), [b.permute(op.input, swap)], op.params.updated(dim=last))
         return _as_results(op, b, *(b.permute(result, swap) for result in moved.results))
     if not source.dtype.is_float and source.dtype.bits > _HALF_WORD:
