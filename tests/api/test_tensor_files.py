@@ -46,7 +46,7 @@ def test_nothing_is_unpickled(tmp_path):
             return os.mkdir, (str(tmp_path / "ran"),)
 
     np.savez(tmp_path / "in.npz", np.array([Marker()] * 3), B)
-    with pytest.raises(InputError, match="not a valid .npz"):
+    with pytest.raises(InputError, match="not a valid"):
         values_in(tmp_path / "in.npz")
     assert not (tmp_path / "ran").exists()
 

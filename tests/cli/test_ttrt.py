@@ -121,6 +121,7 @@ def test_a_folder_goes_on_after_a_bad_binary(ttrt):
         ("run sub.ttnn --options system=n300", "already compiled"),
         ("run sub.mlir --options sytem=n300", "did you mean 'system'"),
         ("run sub.ttnn --dry-run --outputs out.npz", "--outputs needs values"),
+        ("run sub.mlir --enable-golden --tolerance nan", "Invalid value for '--tolerance'"),
         ("run sub.ttnn --tolerance 0", "needs --reference"),
         ("run sub.ttnn --outputs absent/out.npz", "cannot write the file"),
         ("check sub.ttnn --system-desc p100", "arch is wormhole_b0"),

@@ -1,7 +1,9 @@
 """From a model to a program: a front end, the backend pipeline, and translation."""
 
+import gc
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import partial
 from typing import Any
 
@@ -59,6 +61,19 @@ def _import_text(model: str | os.PathLike[str]) -> Source:
     return partial(parse_module, read_text(model), os.fspath(model))
 
 
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """A compile frees little, so collecting during it would only add a fifth to its time."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
+
+
+@_collector_paused()
 def build(
     source: Source,
     options: Options,

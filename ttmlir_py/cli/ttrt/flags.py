@@ -17,9 +17,14 @@ def _switch(name: str, help: str) -> Any:
     return click.option(name, is_flag=True, help=help)
 
 
-def _number(name: str, help: str, default: float | None = None, above_zero: bool = False) -> Any:
-    kind = click.FloatRange(0, min_open=above_zero)
-    return click.option(name, type=kind, metavar="X", default=default, help=help)
+def _not_negative(text: str) -> float:
+    if not float(text) >= 0:  # NaN too, with which no comparison could fail
+        raise ValueError(f"{text} is not a number from 0 up")
+    return float(text)
+
+
+def _number(name: str, help: str, default: float | None = None) -> Any:
+    return click.option(name, type=_not_negative, metavar="X", default=default, help=help)
 
 
 def _count(name: str, help: str, default: int | None = None, least: int = 0) -> Any:
@@ -42,7 +47,7 @@ class RunFlags(NamedTuple):
     dry_run: Annotated[bool, _switch("--dry-run", "Allocate and check, but compute nothing.")]
     op_timeout: Annotated[
         float | None,
-        _number("--op-timeout", "Seconds until an op counts as hung (ttnn).", above_zero=True),
+        _number("--op-timeout", "Seconds until an op counts as hung (ttnn)."),
     ]
     disable_eth_dispatch: Annotated[bool, dispatch_option]
     ignore_version: Annotated[bool, _switch("--ignore-version", "Run without the fit check.")]

@@ -39,8 +39,8 @@ def check_plain_requirements(
 def _same(output: Array, given: Array, flags: RunFlags) -> bool:
     if output.shape != given.shape or output.dtype.kind in "biu":
         return np.array_equal(output, given)
-    wide = (array.astype(np.float64) for array in (output, given.astype(output.dtype)))
-    return np.allclose(*wide, flags.rtol, flags.atol, equal_nan=True)
+    actual, expected = (each.astype(np.float64) for each in (output, given.astype(output.dtype)))
+    return np.allclose(actual, expected, flags.rtol, flags.atol, equal_nan=True)
 
 
 def compare_with_reference(

@@ -80,6 +80,8 @@ class Session:
             kind = "test_error" if isinstance(error, MismatchError) else "error"
             result.update(result=kind, exception=str(error))
             self.warn(str(error) if error.location else f"{path or 'ttrt'}: error: {error}")
+            if error.location and os.fspath(path) not in error.location:
+                self.warn(f"FAIL: {path}")
 
     @property
     def exit_code(self) -> int:

@@ -23,8 +23,14 @@ def size_text(size: float) -> str:
     return f"{size:.3g} GiB"
 
 
-def time_text(seconds: float) -> str:
-    return f"{seconds * 1000:.3g} ms" if seconds < 0.999 else f"{seconds:.2f} s"
+def time_line(nanoseconds: list[int]) -> str:
+    first, *later = nanoseconds
+    best = f" at first, then {_time_text(min(later))} at best" if later else ""
+    return f"  time       {_time_text(first)}{best}"
+
+
+def _time_text(nanoseconds: int) -> str:
+    return f"{nanoseconds / 1e6:.3g} ms" if nanoseconds < 999e6 else f"{nanoseconds / 1e9:.2f} s"
 
 
 def system_name(system: System) -> str:
@@ -37,9 +43,10 @@ def system_name(system: System) -> str:
 def system_lines(system: System) -> list[str]:
     """The figures of each kind of chip, then how each chip is reached and linked."""
     lines = [system_name(system)]
-    for chip in dict.fromkeys(system.chips):
-        numbers = [number for number, each in enumerate(system.chips) if each == chip]
-        lines += [f"  {_chips_text(numbers)}: {chip.arch}", *_chip_lines(chip)]
+    figures = [_chip_text(chip) for chip in system.chips]
+    for text in dict.fromkeys(figures):
+        numbers = [number for number, each in enumerate(figures) if each == text]
+        lines.append(f"  {_numbers_text(numbers)}: {text}")
     if len(system.chips) == 1:
         return lines
     lines.append(f"  {'chip':<6}{'host link':<17}Ethernet neighbours (channels)")
@@ -52,21 +59,22 @@ def system_lines(system: System) -> list[str]:
     return lines
 
 
-def _chips_text(numbers: list[int]) -> str:
+def _numbers_text(numbers: list[int]) -> str:
     if len(numbers) == 1:
         return f"chip {numbers[0]}"
     is_run = numbers[-1] - numbers[0] + 1 == len(numbers)
     return f"chips {numbers[0]}-{numbers[-1]}" if is_run else f"chips {str(numbers)[1:-1]}"
 
 
-def _chip_lines(chip: Chip) -> list[str]:
+def _chip_text(chip: Chip) -> str:
     banks = chip.num_dram_channels
-    return [
-        f"    grid  {chip.grid} (rows x columns), {chip.cores} cores",
-        f"    L1    {chip.usable_l1:,} B usable of {chip.l1_size:,} B on each core",
+    return (
+        f"{chip.arch}\n"
+        f"    grid  {chip.grid} (rows x columns), {chip.cores} cores\n"
+        f"    L1    {chip.usable_l1:,} B usable of {chip.l1_size:,} B on each core\n"
         f"    DRAM  {banks} banks of {chip.dram_bank_bytes:,} B, "
-        f"{size_text(banks * chip.dram_bank_bytes)} in all",
-    ]
+        f"{size_text(banks * chip.dram_bank_bytes)} in all"
+    )
 
 
 def usage_lines(usage: "Usage") -> list[str]:

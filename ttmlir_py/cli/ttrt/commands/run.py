@@ -10,6 +10,7 @@ from ttmlir_py.cli.ttrt import judging, summary
 from ttmlir_py.cli.ttrt.flags import RunFlags, run_flags
 from ttmlir_py.cli.ttrt.session import Session, files_in, subcommand
 from ttmlir_py.errors import InputError, MismatchError
+from ttmlir_py.hardware.tensors import Shape
 from ttmlir_py.numerics.arrays import freeze
 from ttmlir_py.numerics.dtypes import Array, numpy_dtype
 from ttmlir_py.schemas.fit import FitError
@@ -56,6 +57,10 @@ def _program(file: Path, flags: RunFlags) -> Program:
     return build(import_model(file), options, flags.backend, eth_dispatch=eth_dispatch)
 
 
+def _shapes(function: Function) -> list[Shape]:
+    return [port.spec.shape for port in function.inputs]
+
+
 class _Run:
     """One program's functions, run and reported."""
 
@@ -74,8 +79,7 @@ class _Run:
         times, results, misses = {}, {}, []
         for index, function in functions.items():
             reference = references.get(index)
-            # Nothing changes a frozen array, so the runtime need neither copy nor hash it.
-            inputs = [a if a is None else freeze(a) for a in self._inputs(function, reference)]
+            inputs = self._inputs(function, reference)
             outputs, durations = self._timed(function, inputs)
             self._report(function, inputs, outputs, durations)
             times[f"program_index_{index}"] = {
@@ -105,7 +109,6 @@ class _Run:
         return times
 
     def _chosen_functions(self) -> dict[int, Function]:
-        self.program.function()  # There must be one.
         functions, choice = (
             dict(enumerate(self.program.functions.values())),
             self.flags.program_index,
@@ -146,11 +149,15 @@ class _Run:
             )
 
     def _inputs(self, function: Function, reference: "Reference | None") -> list[Any]:
+        if self.flags.dry_run and self.flags.inputs is None:
+            return [None] * len(function.inputs)
+        # Nothing changes a frozen array, so the runtime need neither copy nor hash it.
+        return [freeze(array) for array in self._arrays(function, reference)]
+
+    def _arrays(self, function: Function, reference: "Reference | None") -> list[Array]:
         flags = self.flags
         if flags.inputs is not None:
             return read_arguments(flags.inputs, function)
-        if flags.dry_run:
-            return [None] * len(function.inputs)
         if flags.init in _PATTERNS:
             return [
                 _PATTERNS[flags.init](port.spec.volume)
@@ -160,7 +167,8 @@ class _Run:
             ]
         from ttmlir_py.runtime.inputs import inputs_for
 
-        if reference is not None:
+        # The source says more about which values make sense. The comparison reports a wrong one.
+        if reference is not None and _shapes(reference.function) == _shapes(function):
             return inputs_for(reference.function, flags.seed)
         return inputs_for(function, flags.seed, self.program.binary.functions)
 
@@ -187,12 +195,7 @@ class _Run:
             lines += summary.usage_lines(program.usage(function.name))
         except FitError as error:  # Footprints err high, so the vendor may still have run it.
             lines.append(f"  memory     unknown: by the model, {error.message}")
-        first, *later = (
-            summary.time_text(each / 1e9) for each in [durations[0], *sorted(durations[1:])]
-        )
-        lines.append(
-            f"  time       {first}" + (f" at first, then {later[0]} at best" if later else "")
-        )
+        lines.append(summary.time_line(durations))
         self.session.say("\n".join(lines))
         if self.flags.print_input_output_tensors and not self.flags.dry_run:
             for kind, arrays in (("argument", inputs), ("result", outputs)):
