@@ -1,4 +1,6 @@
 from tests.harness import Row, bf16, f32, i32, op_tests
+from ttmlir_py.dialects import ttir
+from ttmlir_py.hardware.formats import DataType
 
 TABLE = [[5, 2], [0, 3]]
 
@@ -58,7 +60,59 @@ def paged_fill(id, tensor, length, users=None):
     )
 
 
+def filled(cache, x):
+    return written(cache, positions_of(x, [1]))
+
+
+def fill_in(b, cache, x):
+    b.emit(ttir.FillCacheOp, [cache, x], {"batch_offset": 1}, ())
+    return cache
+
+
+def read_before_and_after(b, cache, x):
+    before = b.reshape(b(ttir.NegOp, cache), (4, 64, 32))
+    return b(ttir.SubtractOp, before, b.reshape(b(ttir.NegOp, fill_in(b, cache, x)), (4, 64, 32)))
+
+
+def reshaped_before(b, cache, x):
+    cache = b(ttir.AbsOp, cache)
+    before = b.reshape(cache, (4, 64, 32))
+    return b(ttir.SubtractOp, before, b.reshape(fill_in(b, cache, x), (4, 64, 32)))
+
+
+def source_read_after(b, source, x):
+    source = b(ttir.AbsOp, source)
+    cache = fill_in(b, b.reshape(source, (2, 2, 64, 32)), x)
+    return b(ttir.SubtractOp, source, b.reshape(cache, (4, 64, 32)))
+
+
+CACHE, FLAT, NEW = bf16(2, 2, 64, 32), bf16(4, 64, 32), bf16(1, 2, 32, 32)
+
 ROWS = [
+    Row(
+        read_before_and_after,
+        [CACHE, NEW],
+        lambda c, x: (filled(c, x) - c).view(4, 64, 32),
+        id="read-before",
+    ),
+    Row(
+        reshaped_before,
+        [CACHE, NEW],
+        lambda c, x: (c.abs() - filled(c.abs(), x)).view(4, 64, 32),
+        id="reshaped-before",
+    ),
+    Row(
+        source_read_after,
+        [FLAT, NEW],
+        lambda s, x: s.abs() - filled(s.abs().view(2, 2, 64, 32), x).view(4, 64, 32),
+        id="source-read-after",
+    ),
+    Row(
+        lambda b, x: fill_in(b, b.full((2, 2, 64, 32), 0, DataType.BF16), x),
+        [NEW],
+        lambda x: filled(x.new_zeros(2, 2, 64, 32), x),
+        id="constant-cache",
+    ),
     fill("fill", bf16, 1, 32, 1),
     fill("fill-part-of-a-tile", bf16, 1, 17, 2),
     fill("fill-to-the-end", f32, 1, 66, 0),

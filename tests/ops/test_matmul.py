@@ -33,6 +33,8 @@ def activated(name):
     operands = [bf16(33, 40, low=-0.8, high=0.8), bf16(40, 65), bf16(65)]
 
     def expected(x, w, b):
+        if name == "gelu_tanh":
+            return F.gelu(x @ w + b, approximate="tanh")
         return getattr(F, name)(x @ w + b)
 
     return Row("linear", operands, expected, activation=name, id=f"linear-{name}")

@@ -6,12 +6,12 @@ from typing import Any
 from tools.footprint_records import Record, calls_for, dtype_from, memory_from
 from ttmlir_py.hardware.calls import Call
 from ttmlir_py.hardware.formats import TILE, ceil_div
+from ttmlir_py.hardware.ops.common import largest_divisor
 from ttmlir_py.hardware.ops.matmul_blocking import (
     SCHEMES,
     Blocking,
     Product,
     Strategy,
-    largest_divisor,
 )
 from ttmlir_py.hardware.ops.matmul_defaults import free_l1, guessed_bytes, is_narrow, shrunk, spread
 from ttmlir_py.hardware.params import Config, Params

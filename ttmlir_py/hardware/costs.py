@@ -28,6 +28,8 @@ SPEEDS = {
 PRODUCT_CYCLES = {"lofi": 16, "hifi2": 32, "hifi3": 48, "hifi4": 64}
 """Cycles of one 32x32x32 product, by math fidelity."""
 
+_DRAM_EFFICIENCY = 250 / 288
+"""The share of the peak that published decode matmuls reach."""
 _CYCLES_PER_TILE = 100
 """For one tile through an op that is not a product."""
 _HOST_BYTES_PER_SECOND = 2e9
@@ -37,10 +39,12 @@ _HOST_CALL_SECONDS = 100e-6
 class Fit(NamedTuple):
     """The free parameters, as `tools/fit_costs.py` prints them."""
 
-    dispatch_seconds: float = 8e-6
-    product_overhead_cycles: float = 8.0
-    dram_efficiency: float = 0.8
-    exposed: float = 0.3
+    dispatch_seconds: float = 6.35e-6
+    product_overhead_cycles: float = 2.72
+    product_write_cost: float = 5.04
+    """What a byte of a product's result costs in DRAM, in bytes read: it leaves in bursts."""
+    noc_efficiency: float = 0.605
+    exposed: float = 0.372
     """The share of the shorter phases that does not overlap with the longest."""
 
 
@@ -82,6 +86,8 @@ class Work(NamedTuple):
     dram_bytes: int = 0
     noc_bytes: int = 0
     core_bytes: int = 0
+    burst_bytes: int = 0
+    """Those of `dram_bytes` that are a product's result."""
 
 
 def time_of(work: Work, chip: Chip, fit: Fit = FIT) -> Estimate:
@@ -89,12 +95,14 @@ def time_of(work: Work, chip: Chip, fit: Fit = FIT) -> Estimate:
     product_cycles = PRODUCT_CYCLES[work.fidelity] + fit.product_overhead_cycles
     cycles = work.tile_products * product_cycles + work.tiles * _CYCLES_PER_TILE
     core_hertz = work.cores * speeds.clock_hertz
-    dram_rate = chip.num_dram_channels * speeds.dram_bank_bytes_per_second * fit.dram_efficiency
+    dram_rate = chip.num_dram_channels * speeds.dram_bank_bytes_per_second * _DRAM_EFFICIENCY
+    burst_bytes = work.burst_bytes * (fit.product_write_cost - 1)
+    noc_rate = speeds.clock_hertz * speeds.noc_link_bytes_per_cycle * fit.noc_efficiency
     core_bytes = max(work.core_bytes, (work.dram_bytes + work.noc_bytes) / work.cores)
     phases = {
         "compute": cycles / core_hertz,
-        "dram": work.dram_bytes / dram_rate,
-        "noc": core_bytes / (speeds.clock_hertz * speeds.noc_link_bytes_per_cycle),
+        "dram": (work.dram_bytes + burst_bytes) / dram_rate,
+        "noc": core_bytes / noc_rate,
     }
     longest = max(phases.values())
     busy = longest + fit.exposed * (sum(phases.values()) - longest)
@@ -122,9 +130,10 @@ def work_of(call: Call, chip: Chip) -> Work:
     if not call.outputs and len(tensors) > 1:
         # An in-place op touches no more of its first operand than it is given to write.
         tensors[0] = tensors[1].with_memory(tensors[0].memory)
+    last = tensors[-1]
     moved: dict[Space | None, int] = {Space.DRAM: 2 * needs.dram_scratch, Space.L1: 0}
     for spec, reads in zip(tensors, chain(traffic.reads, repeat(1)), strict=False):
-        if not _is_local(spec, tensors[-1]):
+        if not _is_local(spec, last):
             moved[spec.space] += int(spec.nbytes * reads)
     largest = max(
         spec.pages if spec.is_tiled else ceil_div(spec.volume, TILE**2) for spec in tensors
@@ -138,6 +147,7 @@ def work_of(call: Call, chip: Chip) -> Work:
         dram_bytes=moved[Space.DRAM],
         noc_bytes=moved[Space.L1],
         core_bytes=traffic.core_bytes,
+        burst_bytes=last.nbytes if needs.tile_products and last.space is Space.DRAM else 0,
     )
 
 

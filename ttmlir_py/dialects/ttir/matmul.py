@@ -16,7 +16,7 @@ from ttmlir_py.dialects.op import (
 from ttmlir_py.dialects.types import shape_of
 from ttmlir_py.hardware.tensors import Shape
 
-ACTIVATIONS = ("relu", "relu6", "gelu", "silu", "sigmoid", "tanh", "hardsigmoid")
+ACTIVATIONS = ("relu", "relu6", "gelu", "gelu_tanh", "silu", "sigmoid", "tanh", "hardsigmoid")
 """The unary ops that a product can apply to its result."""
 
 

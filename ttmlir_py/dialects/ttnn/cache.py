@@ -21,6 +21,13 @@ class PagedUpdateCacheOp(TTNNOp, ttir.PagedUpdateCacheOp):
     name = "ttnn.paged_update_cache"
 
 
+class CloneOp(TTNNOp):
+    """The same values in a buffer of their own."""
+
+    name = "ttnn.clone"
+    input = operand()
+
+
 class CopyOp(TTNNOp):
     """Overwrites all of `destination` with `input`, in place."""
 

@@ -5,9 +5,17 @@ from typing import NamedTuple
 
 from ttmlir_py.hardware.calls import Call, Footprint, Rule, Target, rule
 from ttmlir_py.hardware.costs import RereadingRule, Traffic
-from ttmlir_py.hardware.formats import TILE, DataType, ceil_div, round_up
-from ttmlir_py.hardware.ops.matmul import compute_config, interleaved, refuse_unless
-from ttmlir_py.hardware.ops.matmul_blocking import divisors, largest_divisor
+from ttmlir_py.hardware.formats import TILE, DataType, ceil_div
+from ttmlir_py.hardware.ops.common import (
+    check_interleaved_tiles,
+    compute_config,
+    divisors,
+    index_bytes,
+    index_rows,
+    interleaved_tiles,
+    largest_divisor,
+    refuse_unless,
+)
 from ttmlir_py.hardware.params import Config
 from ttmlir_py.hardware.system import Arch, Chip
 from ttmlir_py.hardware.tensors import DRAM, Layout, TensorSpec
@@ -20,29 +28,9 @@ _DEFAULT_CORES_PER_HEAD = 16
 _CHAIN_ENTRY_BYTES = 32
 
 
-def indices(spec: TensorSpec) -> TensorSpec:
-    """How the vendor takes positions and page tables."""
-    return TensorSpec(spec.shape, DataType.I32, Layout.ROW_MAJOR, DRAM)
-
-
-def index_bytes(spec: TensorSpec | None, chip: Chip) -> int:
-    """The buffer for one row of positions, or of a page table."""
-    if spec is None:
-        return 0
-    refuse_unless(not spec.is_tiled and spec.dtype is DataType.I32, "indices must be si32 rows")
-    return round_up(spec.page_bytes, chip.noc_dram_address_align_bytes)
-
-
-def check_interleaved_tiles(specs: Iterable[TensorSpec | None], dtypes: Iterable[DataType]) -> None:
-    for spec in filter(None, specs):
-        refuse_unless(spec.dtype in dtypes, f"the kernel takes no {spec.dtype}")
-        refuse_unless(spec.is_tiled and spec.volume, "the kernel takes tiles")
-        refuse_unless(spec.sharding is None, "no footprint is known for a sharded operand")
-
-
 def _all_interleaved(request: Call) -> Call:
-    inputs = tuple(spec and interleaved(spec) for spec in request.inputs)
-    return request._replace(inputs=inputs, outputs=tuple(map(interleaved, request.outputs)))
+    inputs = tuple(spec and interleaved_tiles(spec) for spec in request.inputs)
+    return request._replace(inputs=inputs, outputs=tuple(map(interleaved_tiles, request.outputs)))
 
 
 def _bias(spec: TensorSpec | None) -> TensorSpec | None:
@@ -150,18 +138,17 @@ def _seen(call: Call) -> float:
 
 def _key_bytes(call: Call, chunks: _Chunks, chip: Chip, pairs: bool) -> int:
     """On Blackhole, the streaming kernel may pass causal keys and values on from core to core."""
-    query, key, value = call.input(0), call.input(1), call.input(2)
+    key, value = call.input(1), call.input(2)
     slot = chunks.key * key.tile_columns * (key.dtype.tile_bytes + value.dtype.tile_bytes)
-    is_chained = (
-        chip.arch is Arch.BLACKHOLE
-        and pairs
-        and not _accumulates_in_f32(call)
-        and chunks.query <= 4
-        and (key.tile_columns >= 4 or key.shape[1] == 1 or key.batch < query.batch)
-    )
-    if not is_chained:
+    if (
+        chip.arch is not Arch.BLACKHOLE
+        or not pairs
+        or _accumulates_in_f32(call)
+        or chunks.query > 4
+    ):
         return 2 * slot
-    slots = 3 if chunks.query >= 3 and chunks.key <= 8 else 2
+    is_deep = key.dtype is DataType.BF16 and key.tile_columns > 2
+    slots = 3 if is_deep and chunks.query > 2 and chunks.key <= 8 else 2
     return slots * slot + (slots + 1) * _CHAIN_ENTRY_BYTES
 
 
@@ -200,7 +187,9 @@ class DecodeRule(Rule):
     """The operands are query, key, value, a page table if paged, mask, positions and sinks."""
 
     def candidates(self, request: Call, target: Target) -> Iterable[Call]:
-        query, key, value = (interleaved(request.input(i)).with_memory(DRAM) for i in range(3))
+        query, key, value = (
+            interleaved_tiles(request.input(i)).with_memory(DRAM) for i in range(3)
+        )
         *table, mask, at, sinks = request.inputs[3:]
         if query.width % TILE or key.height % TILE or not key.volume:
             return []  # The kernel would read the padding.
@@ -208,10 +197,10 @@ class DecodeRule(Rule):
             request.params.get("sliding_window_size") and not request.params["is_causal"]
         ):
             return []
-        inputs = (query, key, value, *(spec and indices(spec) for spec in table))
+        inputs = (query, key, value, *(spec and index_rows(spec) for spec in table))
         call = request._replace(
-            inputs=(*inputs, _bias(mask), at and indices(at), _bias(sinks)),
-            outputs=(interleaved(request.output),),
+            inputs=(*inputs, _bias(mask), at and index_rows(at), _bias(sinks)),
+            outputs=(interleaved_tiles(request.output),),
         )
         chunks = [n for n in divisors(_LONGEST_CHUNK) if _key_tiles(call) % n == 0]
         return [_configured(call, target, 1, n) for n in dict.fromkeys([chunks[0], 1])]

@@ -4,8 +4,14 @@ from collections.abc import Iterable
 
 from ttmlir_py.hardware.calls import Call, Footprint, Rule, Target, rule
 from ttmlir_py.hardware.formats import TILE, DataType
-from ttmlir_py.hardware.ops.attention import check_interleaved_tiles, index_bytes, indices
-from ttmlir_py.hardware.ops.matmul import first_cores, interleaved, refuse_unless
+from ttmlir_py.hardware.ops.common import (
+    check_interleaved_tiles,
+    first_cores,
+    index_bytes,
+    index_rows,
+    interleaved_tiles,
+    refuse_unless,
+)
 from ttmlir_py.hardware.system import Chip
 from ttmlir_py.hardware.tensors import Layout, Memory, Scheme, Sharding, Space
 
@@ -14,14 +20,16 @@ _POSITIONS_BYTES = DataType.I32.tile_bytes
 
 
 def _in_tiles(request: Call) -> Call:
-    cache, input = (interleaved(request.input(index)) for index in (0, 1))
-    return request._replace(inputs=(cache, input, *(s and indices(s) for s in request.inputs[2:])))
+    cache, input = (interleaved_tiles(request.input(index)) for index in (0, 1))
+    return request._replace(
+        inputs=(cache, input, *(s and index_rows(s) for s in request.inputs[2:]))
+    )
 
 
-@rule("copy")
+@rule("copy", "clone")
 class CopyRule(Rule):
     def candidates(self, request: Call, target: Target) -> Iterable[Call]:
-        yield _in_tiles(request)
+        yield request._replace(inputs=tuple(s and interleaved_tiles(s) for s in request.inputs))
 
     def footprint(self, call: Call, chip: Chip) -> Footprint:
         destination = call.input(0)

@@ -3,56 +3,37 @@
 from collections.abc import Iterable, Iterator
 
 from ttmlir_py.hardware.allocator import bank_bytes
-from ttmlir_py.hardware.calls import Call, Footprint, Refused, Target, rule
+from ttmlir_py.hardware.calls import Call, Footprint, Target, rule
 from ttmlir_py.hardware.costs import RereadingRule, Traffic, estimate
 from ttmlir_py.hardware.errata import violations
 from ttmlir_py.hardware.formats import TILE, DataType, ceil_div
+from ttmlir_py.hardware.ops.common import (
+    check_tiles,
+    compute_config,
+    divisors,
+    first_cores,
+    interleaved_tiles,
+    largest_divisor,
+    refuse_unless,
+)
 from ttmlir_py.hardware.ops.matmul_blocking import (
     SCHEMES,
     Blocking,
     Product,
     Strategy,
-    divisors,
-    largest_divisor,
 )
 from ttmlir_py.hardware.ops.matmul_defaults import around_shards, default_blocking, spread
 from ttmlir_py.hardware.params import Config
 from ttmlir_py.hardware.system import Chip
-from ttmlir_py.hardware.tensors import L1, CoreRange, Layout, Memory, Sharding, Space, TensorSpec
+from ttmlir_py.hardware.tensors import Memory, Sharding, Space, TensorSpec
 
+_FLOATS = (DataType.F32, DataType.BF16, DataType.BFP8, DataType.BFP4)
 _DEEPEST_BLOCK = 8
 """Tiles of the contraction in a block; more would only delay the first product."""
 _SHARES_OF_L1 = (1, 4, 16)
 """Candidates are offered for these fractions of L1, so that one fits beside live tensors."""
 _EXACT_ACTIVATIONS = {"gelu": (0.0,), "sigmoid": (4.0, 0.0)}
 """The parameters that turn the vendor's approximations off."""
-
-
-def refuse_unless(condition: object, message: str) -> None:
-    if not condition:
-        raise Refused(message)
-
-
-def interleaved(spec: TensorSpec) -> TensorSpec:
-    """`spec` in tiles, and in the same space but not sharded."""
-    return spec.with_layout(Layout.TILE).with_memory(L1 if spec.sharding else spec.memory)
-
-
-def compute_config(target: Target, **settings: bool) -> Config:
-    return Config(
-        "device_compute_kernel_config",
-        math_fidelity=target.math_fidelity,
-        math_approx_mode=False,
-        fp32_dest_acc_en=target.fp32_dest_acc,
-        **settings,
-    )
-
-
-def first_cores(count: int, width: int) -> tuple[CoreRange, ...]:
-    """The first `count` cores, in row order, of a grid `width` wide."""
-    rows, rest = divmod(count, width)
-    whole, partial = CoreRange(0, 0, width - 1, rows - 1), CoreRange(0, rows, rest - 1, rows)
-    return (whole,) * (rows > 0) + (partial,) * (rest > 0)
 
 
 def _sharding(blocking: Blocking, product: Product, columns: int, width: int) -> Sharding:
@@ -69,8 +50,8 @@ class MatmulRule(RereadingRule):
         is_float = all(spec.dtype.is_float and spec.volume for spec in request.tensors)
         if not is_float or request.input(1).batch not in (1, request.input(0).batch):
             return
-        inputs = tuple(spec and interleaved(spec) for spec in request.inputs)
-        call = request._replace(inputs=inputs, outputs=(interleaved(request.output),))
+        inputs = tuple(spec and interleaved_tiles(spec) for spec in request.inputs)
+        call = request._replace(inputs=inputs, outputs=(interleaved_tiles(request.output),))
         call = call.with_params(compute_config=compute_config(target, packer_l1_acc=True))
         options = [(call, share) for share in _shares(call, target.chip)]
         options += _options_on_shards(call, request.input(0), target)
@@ -120,7 +101,8 @@ def _blocking(call: Call, chip: Chip) -> tuple[Product, Blocking | None]:
     if bias and (product.b.batch > 1 or not bias.volume == bias.width == product.result.width):
         product = product._replace(bias=None)
     if config is None:
-        if Space.L1 in (product.a.space, product.b.space):
+        if bias and any(spec.space is Space.L1 for spec in call.tensors):
+            refuse_unless(not call.params.get("transpose_b"), "the default cannot add this bias")
             product = product._replace(bias=None)
         blocking = default_blocking(product, chip)
     else:
@@ -157,9 +139,7 @@ def _with_separate_programs(
 
 def _check_operands(call: Call) -> None:
     a, b = call.input(0), call.input(1)
-    for spec in call.tensors:
-        refuse_unless(spec.dtype.is_float, f"a product takes floats, not {spec.dtype}")
-        refuse_unless(spec.is_tiled and spec.volume, "a product takes tiles")
+    check_tiles(call.tensors, _FLOATS)
     refuse_unless(b.sharding is None, "no footprint is known for a sharded B")
     refuse_unless(
         b.batch == 1 or (a.rank == b.rank and (a.batch == 1 or a.shape[:-2] == b.shape[:-2])),
@@ -294,13 +274,12 @@ def _fitted(share: Blocking, product: Product, room: int) -> Blocking:
     is_whole = share.strategy is Strategy.REUSE
     heights = [share.core_m] if is_whole else divisors(share.core_m)
     widths = [share.core_n] if is_whole or product.result.sharding else divisors(share.core_n)
-    depths = [k for k in divisors(share.block_k) if k <= _DEEPEST_BLOCK]
+    # Partial sums are written out after each block, which one tile of depth does not pay for.
+    depths = [k for k in divisors(share.block_k) if 1 < k <= _DEEPEST_BLOCK] or [1]
     if product.a.sharding and share.strategy is Strategy.TALL:
         depths = [share.block_k, *depths]
     blocks = sorted(((m, n) for m in heights for n in widths), key=lambda b: 1 / b[0] + 1 / b[1])
     for m, n in blocks:
-        if m * n * DataType.BFP4.tile_bytes > room:
-            continue
         for k in depths:
             blocking = share._replace(block_m=m, block_n=n, block_k=k)
             if blocking.cb_bytes(product) <= room:

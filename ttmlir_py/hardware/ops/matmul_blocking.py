@@ -4,12 +4,11 @@ All sizes are in tiles. The product is `m` by `k` times `k` by `n`, for each mat
 """
 
 from enum import StrEnum
-from functools import cache
-from math import isqrt
 from typing import NamedTuple
 
 from ttmlir_py.hardware.calls import Call, Refused
 from ttmlir_py.hardware.formats import TILE, DataType, ceil_div
+from ttmlir_py.hardware.ops.common import largest_divisor as largest_divisor
 from ttmlir_py.hardware.params import Config
 from ttmlir_py.hardware.system import Dim2d
 from ttmlir_py.hardware.tensors import Scheme, TensorSpec
@@ -32,17 +31,6 @@ SCHEMES = {Strategy.GRID: Scheme.BLOCK, Strategy.WIDE: Scheme.WIDTH, Strategy.TA
 _REUSE = "matmul_multi_core_reuse_program_config"
 _2D = "matmul_multi_core_reuse_multi_cast_program_config"
 _1D = "matmul_multi_core_reuse_multi_cast_1d_program_config"
-
-
-@cache
-def divisors(number: int) -> tuple[int, ...]:
-    """Largest first."""
-    low = [d for d in range(1, isqrt(number) + 1) if number % d == 0]
-    return tuple(sorted({*low, *(number // d for d in low)}, reverse=True))
-
-
-def largest_divisor(number: int, limit: int) -> int:
-    return next(d for d in divisors(number) if d <= limit)
 
 
 class Product(NamedTuple):

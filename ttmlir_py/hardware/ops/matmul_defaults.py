@@ -4,7 +4,8 @@ from math import gcd
 
 from ttmlir_py.hardware.allocator import bank_bytes
 from ttmlir_py.hardware.formats import TILE, DataType, ceil_div
-from ttmlir_py.hardware.ops.matmul_blocking import SCHEMES, Blocking, Product, Strategy, divisors
+from ttmlir_py.hardware.ops.common import divisors
+from ttmlir_py.hardware.ops.matmul_blocking import SCHEMES, Blocking, Product, Strategy
 from ttmlir_py.hardware.system import Chip, Dim2d
 from ttmlir_py.hardware.tensors import Space
 

@@ -6,6 +6,12 @@ from ttmlir_py.numerics.arrays import Array
 from ttmlir_py.numerics.kernels import kernel, moves
 
 
+@kernel("clone")
+@moves
+def clone(input: Array) -> Array:
+    return input.copy()
+
+
 @kernel("copy")
 @moves
 def copy(destination: Array, input: Array) -> Array:
