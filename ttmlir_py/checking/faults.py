@@ -3,7 +3,7 @@
 import os
 import re
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from itertools import count
 from pathlib import Path
 from typing import NamedTuple
@@ -93,12 +93,23 @@ def _folder(path: StrPath) -> Path:
     return Path(path)
 
 
+class _Suspect(NamedTuple):
+    order: int
+    fault: Fault
+    tensor: Array
+    """The device's tensor that missed."""
+
+
 class _Traced(NamedTuple):
     expected: Expectation
     followed: Array
-    """The device's tensor; if it has none, what the reference makes of the device's operands."""
-    culprit: tuple[int, Fault] | None = None
-    """If the tensor may be wrong, the earliest op that is to blame, after its place in order."""
+    """The device's tensor if it is right, else what the reference makes of the operands' own."""
+    suspect: _Suspect | None = None
+    """If the tensor may be wrong, the earliest op that is to blame."""
+
+
+def _earliest(suspects: Iterable[_Suspect | None]) -> _Suspect | None:
+    return min(filter(None, suspects), key=lambda suspect: suspect.order, default=None)
 
 
 def _place(instruction: Instruction) -> str:
@@ -108,6 +119,22 @@ def _place(instruction: Instruction) -> str:
 
 def _op_name(instruction: Instruction) -> str:
     return instruction.call.op
+
+
+def _as_fused(
+    suspect: _Suspect, expected: Expectation, own: Array, allowed: float
+) -> _Suspect | None:
+    """A fused op has its first op's location but a later one's result, and is judged by that."""
+    if suspect.tensor.size != own.size:
+        return suspect
+    tensor = suspect.tensor.reshape(own.shape)
+    error = relative_error(tensor, expected.exact)
+    if not error < suspect.fault.accumulated_error / 2:
+        return suspect
+    if compare(tensor, expected, allowed).passed:
+        return None
+    fault = suspect.fault._replace(own_error=relative_error(tensor, own), accumulated_error=error)
+    return suspect._replace(fault=fault)
 
 
 class Tracer:
@@ -159,14 +186,12 @@ class Tracer:
         results = self._reference.walk(
             [_Traced(each, each.exact) for each in arguments], self._visit
         )
-        culprits = [each.culprit for each in results if each.culprit is not None]
-        return min(culprits, key=lambda culprit: culprit[0])[1] if culprits else None
+        suspect = _earliest(each.suspect for each in results)
+        return suspect and suspect.fault
 
     def _visit(self, step: Step, operands: Sequence[_Traced | None]) -> list[_Traced]:
         order = next(self._order)
         followed = tuple(each and each.followed for each in operands)
-        inherited = [each.culprit for each in operands if each and each.culprit]
-        earliest = min(inherited, key=lambda culprit: culprit[0], default=None)
         expectations = expect_step(
             step, [each and each.expected for each in operands], self._precision
         )
@@ -174,20 +199,26 @@ class Tracer:
         for index, (expected, own) in enumerate(
             zip(expectations, step.compute(followed), strict=True)
         ):
-            actual, is_right = self._on_device(step, index, expected)
+            allowed = tolerance_for(self._precision.stored(step.specs[index].dtype))
+            actual, is_right = self._on_device(step, index, expected, allowed)
             self._write(order, step, index, expected.exact, actual)
+            suspect = _earliest(
+                _as_fused(each.suspect, expected, own, allowed)
+                for each in operands
+                if each and each.suspect
+            )
             if actual is None:
-                traced.append(_Traced(expected, own, earliest))
-                continue
-            culprit = None if is_right else earliest
-            if not is_right and culprit is None:
+                traced.append(_Traced(expected, own, suspect))
+            elif is_right:
+                traced.append(_Traced(expected, actual.astype(own.dtype, copy=False)))
+            else:
                 errors = relative_error(actual, own), relative_error(actual, expected.exact)
-                culprit = order, Fault(step, followed, *errors)
-            traced.append(_Traced(expected, actual.astype(own.dtype, copy=False), culprit))
+                first = suspect or _Suspect(order, Fault(step, followed, *errors), actual)
+                traced.append(_Traced(expected, own, first))
         return traced
 
     def _on_device(
-        self, step: Step, index: int, expected: Expectation
+        self, step: Step, index: int, expected: Expectation, allowed: float
     ) -> tuple[Array | None, bool]:
         """The device's tensor for one of the step's results, and whether it is right."""
         if returned := self._returned.get(step.instruction.results[index]):
@@ -201,7 +232,6 @@ class Tracer:
         actual = min(
             reversed(candidates), key=lambda each: relative_error(each.flat[sample], wanted)
         )
-        allowed = tolerance_for(self._precision.stored(spec.dtype))
         return actual, compare(actual, expected, allowed).passed
 
     def _write(

@@ -136,11 +136,18 @@ def _lifted_scalars(function: Function) -> list[int]:
     return [port.tensor for port in ports if port.spec.shape == () and port.declared.is_float]
 
 
-def _greatest_constants(function: Function) -> dict[int | None, float]:
+def _greatest_constants(
+    function: Function, callees: Mapping[str, Function]
+) -> dict[int | None, float]:
     """The greatest element of each tensor that is a small constant, or a rearrangement of one."""
     greatest: dict[int | None, float] = dict.fromkeys(_lifted_scalars(function), 1)
     for call, operands, results, _ in function.instructions:
-        if call.op == "full":
+        if call.op == LOAD_CACHED:
+            callee = callees[call.params["callee"]]
+            inner = _greatest_constants(callee, callees)
+            pairs = zip(results, callee.outputs, strict=True)
+            greatest |= {ours: inner[port.tensor] for ours, port in pairs if port.tensor in inner}
+        elif call.op == "full":
             greatest[results[0]] = call.params["fill_value"]
         elif call.op == "constant" and 0 < call.output.volume <= 1 << 16:
             greatest[results[0]] = float(np.max(to_array(call.params["value"])))
@@ -195,7 +202,7 @@ def argument_domains(
 ) -> list[Domain]:
     """A domain for each argument. `results` has what a caller needs, by tensor id."""
     domains = {**results, **dict.fromkeys(_lifted_scalars(function), Domain(1, 1))}
-    constants = _greatest_constants(function)
+    constants = _greatest_constants(function, callees)
     for step in reversed(function.instructions):
         wanted = [domains.get(tensor, ANY) for tensor in step.results]
         if step.call.op == LOAD_CACHED:

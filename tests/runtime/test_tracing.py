@@ -1,0 +1,110 @@
+"""The vendor's mock and simulator cannot trace, so a model device stands in for a card."""
+
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+import ttmlir_py
+from ttmlir_py.runtime.model import ModelDevice
+from ttmlir_py.runtime.tracing import executor_for
+
+LAYER = """
+func.func @main(%x: tensor<4x8xf32>,
+    %w: tensor<4x8xf32> {ttcore.argument_type = #ttcore.argument_type<parameter>})
+    -> tensor<4x8xf32> {
+  %0 = "ttir.multiply"(%x, %w) : (tensor<4x8xf32>, tensor<4x8xf32>) -> tensor<4x8xf32>
+  %1 = "ttir.neg"(%0) : (tensor<4x8xf32>) -> tensor<4x8xf32>
+  return %1 : tensor<4x8xf32>
+}
+"""
+
+
+class Recorder:
+    """Holds each tensor in a box, which stands for its address."""
+
+    dry_run, has_values, can_trace = False, True, True
+
+    def __init__(self, system):
+        self.system, self.trace, self.captures, self.replays = system, None, 0, 0
+        self._model, self._tape = ModelDevice(system), None
+
+    def upload(self, array, spec):
+        assert self._tape is None, "a card refuses writes during a capture"
+        self.trace = None
+        return SimpleNamespace(tensor=self._model.upload(array, spec))
+
+    def download(self, box, spec):
+        return self._model.download(box.tensor, spec)
+
+    def bind(self, call):
+        run = self._model.bind(call)
+
+        def launch(*operands):
+            self.trace, result = None, SimpleNamespace()
+
+            def command():
+                result.tensor = run(*(box and box.tensor for box in operands))
+
+            command() if self._tape is None else self._tape.append(command)
+            return result
+
+        return launch
+
+    def capture(self, run):
+        self._tape, self.captures = [], self.captures + 1
+        result = run()
+        self.trace, self._tape = self._tape, None
+        return result
+
+    def replay(self):
+        self.replays += 1
+        for command in self.trace:
+            command()
+
+    def overwrite(self, box, array, spec):
+        box.tensor = self._model.upload(array, spec)
+
+    def free(self, box):
+        pass
+
+    def close(self):
+        pass
+
+
+@pytest.fixture
+def traced():
+    binary = ttmlir_py.compile(LAYER, enable_trace=True).binary
+    device = Recorder(binary.system)
+    executor = executor_for(binary, device)
+    random = np.random.default_rng(0)
+
+    def run(weight):
+        x = random.standard_normal((4, 8), np.float32)
+        [result] = executor.run([x, np.full((4, 8), weight, np.float32)])
+        np.testing.assert_allclose(result, -x * weight, rtol=1e-6)
+
+    return device, run
+
+
+def test_later_runs_replay_one_recording_on_new_inputs(traced):
+    device, run = traced
+    for _ in range(4):
+        run(2)
+    assert (device.captures, device.replays) == (1, 3)
+
+
+def test_new_weights_are_recorded_anew(traced):
+    device, run = traced
+    for weight in (2, 2, 3, 3):
+        run(weight)
+    assert (device.captures, device.replays) == (2, 2)
+
+
+def test_a_trace_that_the_device_dropped_is_not_replayed(traced):
+    device, run = traced
+    run(2)
+    run(2)
+    device.trace = None
+    run(2)
+    assert device.captures == 2
