@@ -100,10 +100,14 @@ class GlobalAvgPool2dOp(TensorOp):
     input = operand()
 
     def result_shapes(self) -> Sequence[Shape]:
-        shape = shape_of(self.input)
+        shape = list(shape_of(self.input))
         require(
             len(shape) >= 3,
             f"input must have 2 spatial dimensions and channels, but is {format_shape(shape)}",
+        )
+        require(
+            len(shape) > 3 or shape[0] == 1,
+            f"the batch dimension must remain the same, but {format_shape(shape)} would lose it",
         )
         return [(*shape[:-3], 1, 1, shape[-1])]
 

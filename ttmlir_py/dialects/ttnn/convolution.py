@@ -1,6 +1,7 @@
 """The vendor's convolutions. Full padding is top, bottom, left, right."""
 
 from collections.abc import Mapping, Sequence
+from math import prod
 from typing import Any, ClassVar
 
 from ttmlir_py.dialects.codecs import BOOL, DATA_TYPE, I32, I32_ARRAY, LAYOUT, STRING, config
@@ -44,8 +45,9 @@ class ConvolutionOp(FlattenedOp, _DescribesConvolution):
         )
         first, second = (takes, gives) if self.TRANSPOSED else (gives, takes)
         found, expected = shape_of(self.weight), (first, second // groups, *self.kernel_size)
+        is_prepared = found[:2] == (1, 1) and found[3] >= gives and prod(found) >= prod(expected)
         require(
-            found == expected or isinstance(self.weight.owner, PrepareConv2dWeightsOp),
+            found == expected or (is_prepared and not self.TRANSPOSED),
             f"weight must have shape {format_shape(expected)}, but has {format_shape(found)}",
         )
         if self.TRANSPOSED:

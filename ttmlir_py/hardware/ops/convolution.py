@@ -7,7 +7,7 @@ from ttmlir_py.hardware.calls import Call, Footprint, Refused, Rule, Target, rul
 from ttmlir_py.hardware.formats import TILE, DataType
 from ttmlir_py.hardware.ops.convolution_product import product_footprint
 from ttmlir_py.hardware.ops.convolution_program import Convolution
-from ttmlir_py.hardware.ops.matmul import compute_config
+from ttmlir_py.hardware.ops.matmul import _EXACT_ACTIVATIONS, compute_config
 from ttmlir_py.hardware.ops.matmul_blocking import largest_divisor
 from ttmlir_py.hardware.ops.window_shards import (
     Run,
@@ -37,14 +37,13 @@ def _convolution(call: Call, chip: Chip) -> Convolution:
     return Convolution(call, chip, call.input(0), _window(call), gaps)
 
 
-def _outgrows_index_buffer(call: Call, window: Window) -> bool:
-    """The reader's table has an entry for each line of outputs, and room for one in two pixels.
-
-    Only images that are single columns are given more.
-    """
-    lines, width = window.batch * window.outputs[0], window.outputs[1]
-    is_column = call.op == "conv2d" and window.sizes[1] == 1 < window.sizes[0]
-    return width <= 2 and lines >= TILE // 2 and not is_column
+def _outgrows_index_buffer(window: Window) -> bool:
+    """The reader's table has an entry for each run of evenly spaced windows, and its buffer has
+    room for one entry in two pixels, less one for a header."""
+    down, across = window.slides
+    lines_join = across.padded * down.stride == across.outputs * across.stride
+    run = across.outputs * (down.outputs if lines_join else 1)
+    return run <= 2 and window.output_rows >= run * TILE // 2
 
 
 @rule("conv2d", "conv_transpose2d")
@@ -60,7 +59,7 @@ class ConvolutionRule(Rule):
         for is_frugal in (False, True):
             for operand, scheme in _operands(call.input(0), target.chip):
                 placed = call._replace(inputs=(operand, *call.inputs[1:]))
-                yield from _sharded_as(placed, scheme, is_frugal, target)
+                yield _sharded_as(placed, scheme, is_frugal, target)
 
     def footprint(self, call: Call, chip: Chip) -> Footprint:
         convolution = _convolution(call, chip)
@@ -69,7 +68,11 @@ class ConvolutionRule(Rule):
             raise Refused("the padding of a transposed convolution must be less than its kernel")
         if (product := product_footprint(convolution)) is not None:
             return product
-        if _outgrows_index_buffer(call, window):
+        if config.get("output_layout", Layout.TILE) != call.output.layout:
+            raise Refused(f"output_layout does not give the result's layout, {call.output.layout}")
+        if config.get("transpose_shards") and convolution.run().split.scheme is Scheme.BLOCK:
+            raise Refused("blocks that are sharded by columns have no known footprint")
+        if _outgrows_index_buffer(window):
             raise Refused("the indices of a result under 3 pixels wide outgrow their buffer")
         tables_in_dram = config.get("config_tensors_in_dram", False)
         slicing, slices = call.params.get("conv2d_slice_config"), [window]
@@ -84,6 +87,7 @@ class ConvolutionRule(Rule):
             needs = sliced_footprint(call, runs, chip, tables_in_dram)
         else:
             runs = [convolution.run()]
+            convolution.check_block_height(runs[0])
             moves = config.get("reallocate_halo_output", True) and call.op == "conv2d"
             needs = runs[0].footprint(call.output, chip, tables_in_dram, moves)
         return needs._replace(
@@ -107,13 +111,17 @@ def _with_settings(request: Call, target: Target) -> Call:
         "config_tensors_in_dram": True,
     }
     given = request.params.get("conv2d_config") or Config("conv2d_config")
+    if (activation := given.get("activation")) and activation["op_type"] in _EXACT_ACTIVATIONS:
+        exact = activation.get("params") or _EXACT_ACTIVATIONS[activation["op_type"]]
+        given = given.updated(activation=activation.updated(params=exact))
+    layout = Layout(given.get("output_layout", Layout.TILE))
     # Activations are tilized into the result's type, so that must hold them.
     wide = DataType.F32 in (x.dtype, request.output.dtype)
     output = request.output.with_dtype(DataType.F32 if wide else DataType.BF16)
     if x.space is Space.HOST:
         x = x.with_memory(DRAM)
     return request._replace(
-        inputs=(x.with_dtype(output.dtype), *on_host), outputs=(output.with_layout(Layout.TILE),)
+        inputs=(x.with_dtype(output.dtype), *on_host), outputs=(output.with_layout(layout),)
     ).with_params(
         conv2d_config=given.updated(**(settings | given)),
         conv2d_slice_config=_WHOLLY_IN_L1,
@@ -136,7 +144,7 @@ def _operands(x: TensorSpec, chip: Chip) -> Iterator[tuple[TensorSpec, Scheme]]:
         yield x, Scheme.WIDTH
 
 
-def _sharded_as(call: Call, scheme: Scheme, is_frugal: bool, target: Target) -> Iterator[Call]:
+def _sharded_as(call: Call, scheme: Scheme, is_frugal: bool, target: Target) -> Call:
     def configured(**settings: object) -> Call:
         config = call.params["conv2d_config"]
         return call.with_params(conv2d_config=config.updated(**(settings | config)))
@@ -150,12 +158,11 @@ def _sharded_as(call: Call, scheme: Scheme, is_frugal: bool, target: Target) -> 
     partial_row = shard_of(run.result).columns // TILE * DataType.F32.tile_bytes
     most = 1 if is_frugal else max(1, chip.usable_l1 // _BLOCK_SHARE // max(block_row, partial_row))
     height = largest_divisor(shard_of(run.result).rows // TILE, most)
+    if scheme is Scheme.WIDTH and run.window.output_rows % TILE:
+        height = 1
     call = configured(act_block_h_override=height * TILE)
-    run = _convolution(call, chip).run()
-    # Cores that get no pixels would be in the vendor's grid, and in no shard of the result.
-    if is_evenly_sharded(run.result, chip):
-        memory = result_memory(call.output, run.result, target)
-        yield call._replace(outputs=(call.output.with_memory(memory),))
+    memory = result_memory(call.output, _convolution(call, chip).run().result, target)
+    return call._replace(outputs=(call.output.with_memory(memory),))
 
 
 def _prepared_bytes(convolution: Convolution, run: Run) -> int:

@@ -3,7 +3,7 @@
 from typing import NamedTuple
 
 from ttmlir_py.hardware.allocator import bank_bytes
-from ttmlir_py.hardware.calls import Call
+from ttmlir_py.hardware.calls import Call, Refused
 from ttmlir_py.hardware.formats import TILE, DataType, ceil_div
 from ttmlir_py.hardware.ops.matmul_blocking import largest_divisor
 from ttmlir_py.hardware.ops.window_shards import (
@@ -116,6 +116,14 @@ class Convolution(NamedTuple):
         split = Split.of(shard_of(shards))
         lines = 1 if split.scheme is Scheme.WIDTH else self.window.kernel[0]
         return self.block_depth(shards) * lines * split.across
+
+    def check_block_height(self, run: Run) -> None:
+        """Sharded by width, the vendor fits a block to the whole tiles and forgets the last."""
+        whole, rest = divmod(self.window.output_rows, TILE)
+        if run.split.scheme is Scheme.WIDTH and rest and self.block_override:
+            height = largest_divisor(whole, self.block_override) if whole else self.block_override
+            if height > 1:
+                raise Refused(f"blocks of {height} tiles do not divide {whole + 1} rows of tiles")
 
     def products(self, run: Run) -> int:
         shard = shard_of(run.result)

@@ -132,15 +132,15 @@ class PoolRule(Rule):
             config_tensors_in_dram=True, reallocate_halo_output=False, applied_shard_scheme=None
         )
         if is_evenly_sharded(x, chip):
-            yield from _with_result(call, target)
+            yield _with_result(call, target)
         x = x.with_memory(L1 if x.space is Space.L1 else DRAM)
         call = call._replace(inputs=(x,))
-        yield from _with_result(call.with_params(applied_shard_scheme=Scheme.HEIGHT.value), target)
+        yield _with_result(call.with_params(applied_shard_scheme=Scheme.HEIGHT.value), target)
         pool = _Pool.of(call, chip)
         if pool.demand(pool.run_as(Scheme.HEIGHT)) > chip.usable_l1 // _MODEST_SHARE:
             for scheme in Scheme:
                 frugal = {"applied_shard_scheme": scheme.value, "reallocate_halo_output": True}
-                yield from _with_result(call.with_params(**frugal), target)
+                yield _with_result(call.with_params(**frugal), target)
 
     def footprint(self, call: Call, chip: Chip) -> Footprint:
         pool, x, params = _Pool.of(call, chip), call.input(0), call.params
@@ -163,11 +163,9 @@ class PoolRule(Rule):
         return needs._replace(blocks=pool.blocks(run.split.across))
 
 
-def _with_result(call: Call, target: Target) -> Iterator[Call]:
-    result = _Pool.of(call, target.chip).run().result
-    if is_evenly_sharded(result, target.chip):
-        memory = result_memory(call.output, result, target)
-        yield call._replace(outputs=(call.output.with_memory(memory),))
+def _with_result(call: Call, target: Target) -> Call:
+    memory = result_memory(call.output, _Pool.of(call, target.chip).run().result, target)
+    return call._replace(outputs=(call.output.with_memory(memory),))
 
 
 def _sliced_runs(pool: _Pool, whole: Run) -> list[Run]:

@@ -81,8 +81,9 @@ def is_evenly_sharded(spec: TensorSpec, chip: Chip) -> bool:
 
 
 def result_memory(wish: TensorSpec, sharded: TensorSpec, target: Target) -> Memory | None:
-    """Where a call leaves its result: as its program wrote it, if that is allowed and wanted."""
-    return sharded.memory if target.sharding and wish.space is Space.L1 else wish.memory
+    """Where a call leaves its result: as its program wrote it, if that is wanted and regular."""
+    stays = target.sharding and wish.space is Space.L1 and is_evenly_sharded(sharded, target.chip)
+    return sharded.memory if stays else wish.memory
 
 
 def index_bytes(window: Window, outputs_per_core: int) -> int:
@@ -152,8 +153,11 @@ class Run(NamedTuple):
     @property
     def halo_table_bytes(self) -> int:
         """At most: an entry for each run of pixels and of padding, and for each core read."""
-        rows, shard = self.halo_rows, shard_of(self.shards)
-        runs = rows // self.window.slides[1].padded + rows // min(TILE, shard.rows) + 4
+        # A core with no outputs is sent what the last busy one is.
+        idle = self.split.down - ceil_div(self.window.output_rows, shard_of(self.result).rows)
+        shard = shard_of(self.shards)
+        rows = self.halo_rows + idle * shard.rows * self.gaps
+        runs = rows // self.window.slides[1].padded + rows // min(TILE, shard.rows) + idle + 4
         return 24 * (runs + (rows // self.gaps if self.gaps > 1 else 0)) + 128
 
     def sharding_program_bytes(self, chip: Chip) -> int:

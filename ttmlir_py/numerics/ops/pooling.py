@@ -42,7 +42,8 @@ def max_pool2d(x: Array, *, params: Params, results: tuple[TensorSpec, ...]) -> 
 def avg_pool2d(x: Array, *, params: Params, results: tuple[TensorSpec, ...]) -> Array:
     window = window_of(params, x.shape)
     sums = _pooled(np.add, padded(as_images(x, window, params), window, 0), window)
-    counts = np.outer(*(slide.counts(params["count_include_pad"]) for slide in window.slides))
+    down, across = (slide.counts(params["count_include_pad"]) for slide in window.slides)
+    counts = np.outer(down, across)
     return _quotient(sums, counts[..., None]).reshape(*results[0].shape[:-1], x.shape[-1])
 
 

@@ -74,7 +74,7 @@ def _convolve(b: Builder, pixels: SSAValue, window: Window, filter: _Filter) -> 
         return _multiply(b, b.reshape(pixels, (1, 1, window.output_rows, depth)), filter)
     if filter.groups > 1 and down.size == 1 and down.is_pointwise:
         # As a column, since the vendor gives a depthwise row to a kernel with other limits.
-        window = Window(window.batch, (across, down))
+        window = Window(window.batch, (across, down._replace(stride=across.stride)))
     weight = b.reshape(filter.weight, (*shape_of(filter.weight)[:2], *window.kernel))
     return _call(b, ttnn.Conv2dOp, pixels, window, filter._replace(weight=weight))
 

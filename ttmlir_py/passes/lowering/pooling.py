@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from math import inf, prod
+from typing import Any
 
 from xdsl.ir import SSAValue
 
@@ -33,6 +34,7 @@ Images = Sequence[SSAValue]
 @lowers(ttir.MaxPool2dOp, ttir.AvgPool2dOp)
 def lower_pool(op: ttir.PoolOp, b: Builder) -> SSAValue:
     window, pixels = op.window, pixels_of(op, b)
+    settings: dict[str, Any]
     if isinstance(op, ttir.AvgPool2dOp):
         cls, settings = ttnn.AvgPool2dOp, {"count_include_pad": op.count_include_pad}
     else:
