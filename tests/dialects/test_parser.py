@@ -1,3 +1,4 @@
+import importlib
 import random
 import re
 from pathlib import Path
@@ -5,8 +6,10 @@ from pathlib import Path
 import pytest
 
 from ttmlir_py.dialects.diagnostics import Note, location_name, location_text
+from ttmlir_py.dialects.op import OPS
 from ttmlir_py.dialects.parser import parse_module
 from ttmlir_py.dialects.printer import print_module
+from ttmlir_py.dialects.unsupported import LEFT_OUT
 from ttmlir_py.errors import CompileError
 from ttmlir_py.passes.inlining import inline_calls
 
@@ -73,6 +76,7 @@ def test_a_long_line_is_clipped_around_the_caret():
     "respell",
     [
         lambda text: text.replace("\n", "\r\n"),
+        lambda text: f"// note\n{text}".replace("\n", "\r"),
         lambda text: "\ufeff" + text,
         lambda text: text.replace("\n", " // größe 尺寸 : (\n"),
         lambda text: text.replace("\n", " "),
@@ -93,6 +97,7 @@ def test_an_attribute_that_upstream_ignores_gets_a_note():
 @pytest.mark.parametrize(
     ("text", "message"),
     [
+        ("// nothing\n", "the input is empty"),
         ("module {" * 5000, "nesting is deeper than the limit of 32"),
         ("#a = " + "[" * 5000, "nesting is deeper than the limit of 32"),
         ("#a = " + "tuple<" * 5000, "nesting is deeper than the limit of 32"),
@@ -109,6 +114,11 @@ def test_an_attribute_that_upstream_ignores_gets_a_note():
 def test_extreme_input_is_refused(text, message):
     with pytest.raises(CompileError, match=message):
         parse_module(text)
+
+
+def test_no_declared_op_is_said_to_be_left_out():
+    importlib.import_module("ttmlir_py.dialects.ttnn")
+    assert [name for names in LEFT_OUT.values() for name in names if name in OPS] == []
 
 
 def test_calls_that_double_are_refused_before_they_are_inlined():

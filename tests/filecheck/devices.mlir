@@ -25,6 +25,9 @@
 // RUN: ttmlir-opt --ttir-to-ttnn-backend-pipeline %s | not ttmlir-opt --ttir-load-system-desc="path=n300" | FileCheck %s --check-prefix=LATE
 // LATE: already planned for another system
 
+// RUN: not ttmlir-opt --ttir-to-ttnn-backend-pipeline --ttir-to-ttnn-backend-pipeline %s | FileCheck %s --check-prefix=TWICE
+// TWICE: the program is TTNN already
+
 // RUN: ttmlir-opt --tt-populate-argument-types=argument-types=main=parameter %s | FileCheck %s --check-prefix=ROLES
 // ROLES: %arg0: tensor<1024x1024xbf16> {ttcore.argument_type = #ttcore.argument_type<parameter>}
 

@@ -1,7 +1,7 @@
 """`ttmlir-opt`: reads MLIR, runs passes in the order given, and writes MLIR."""
 
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
 import click
@@ -16,13 +16,13 @@ from ttmlir_py.cli.compiler import (
     read_input,
 )
 from ttmlir_py.dialects.diagnostics import Diagnostic, Source, SourceError
-from ttmlir_py.dialects.parser import parse_module
+from ttmlir_py.dialects.parser import is_blank, normalized, parse_module
 from ttmlir_py.dialects.printer import print_module
 from ttmlir_py.dialects.verifier import verify
 from ttmlir_py.passes.registry import Request, build_passes, run_passes, summaries
 
 _SPLIT = "// -----"
-_SPLIT_LINE = re.compile(rf"^[ \t]*{_SPLIT}[ \t\r]*$", re.MULTILINE)
+_SPLIT_LINE = re.compile(rf"^[ \t]*{_SPLIT}[ \t]*$", re.MULTILINE)
 
 
 class OptCommand(MLIRCommand):
@@ -107,14 +107,13 @@ def _read_arguments(arguments: Sequence[str]) -> tuple[list[Request], str]:
     return requests, paths[0] if paths else STANDARD_STREAM
 
 
-def _split(text: str) -> list[str]:
+def _split(text: str) -> Iterator[str]:
     """Each part starts with blank lines, so that its line numbers are the file's."""
-    parts: list[str] = []
     lines = 0
-    for part in _SPLIT_LINE.split(text.removeprefix("\ufeff")):
-        parts.append("\n" * lines + part)
+    for part in _SPLIT_LINE.split(normalized(text)):
+        if not is_blank(part):
+            yield "\n" * lines + part
         lines += part.count("\n")
-    return parts
 
 
 def _compile(

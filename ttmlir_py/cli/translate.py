@@ -12,8 +12,8 @@ from ttmlir_py.cli.compiler import (
     read_input,
 )
 from ttmlir_py.dialects.parser import parse_module
-from ttmlir_py.passes.registry import Request, build_passes, run_passes
 from ttmlir_py.passes.translate import translate
+from ttmlir_py.passes.verify_memory import verify_memory
 
 
 @click.command(cls=MLIRCommand)
@@ -35,10 +35,9 @@ def main(
         raise click.UsageError("give one of --ttnn-to-flatbuffer and --ttnn-to-python")
     if ttnn_to_flatbuffer and output == STANDARD_STREAM and sys.stdout.isatty():
         raise click.UsageError("a binary is not written to a terminal; give -o FILE")
-    module = parse_module(*read_input(file))
-    binary = translate(module)
+    binary = translate(parse_module(*read_input(file)))
     if not no_verify_memory:
-        run_passes(module, build_passes([Request("ttnn-verify-memory")]))
+        verify_memory(binary)
     with open_output(output) as stream:
         if ttnn_to_python:
             from ttmlir_py.runtime.vendor.script import python_script

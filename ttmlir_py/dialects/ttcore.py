@@ -233,13 +233,16 @@ def set_discardable(attributes: dict[str, Attribute], name: str, value: Any) -> 
     attributes[name] = DISCARDABLE[name].encode(value)
 
 
-def is_planned(module: ModuleOp) -> bool:
-    """Whether the module is TTNN already: some tensor in it has a layout."""
-    for op in module.walk():
-        values = op.args if isinstance(op, FuncOp) and op.body.blocks else op.results
-        if any(is_tensor(value) and spec_of(value).memory for value in values):
-            return True
-    return False
+def is_planned(op: Operation) -> bool:
+    """Whether a module is TTNN already: a function in it has tensors with layouts, or a device."""
+    if not isinstance(op, FuncOp):
+        return any(is_planned(inner) for region in op.regions for inner in region.ops)
+    if op.is_declaration:
+        return False
+    first, last = op.body.block.first_op, op.body.block.last_op
+    assert first is not None and last is not None
+    values = (*op.args[:1], *first.results, *last.operands[:1])
+    return any(not is_tensor(value) or spec_of(value).memory for value in values)
 
 
 def is_public(function: FuncOp) -> bool:

@@ -4,41 +4,40 @@ from collections.abc import Iterable
 
 from ttmlir_py.spelling import suggestion
 
+
+def _both(*mnemonics: str) -> list[str]:
+    return [f"{dialect}.{mnemonic}" for dialect in ("ttir", "ttnn") for mnemonic in mnemonics]
+
+
 LEFT_OUT = {
-    "it wraps a hand-written or generated kernel": (
-        "tt_lang_op",
-        "generic",
-        "d2m_subgraph",
-        "ttnn_metal_layout_cast",
-        "create_global_semaphore",
-        "reset_global_semaphore",
-    ),
-    "it is a mixture-of-experts op": (
-        "all_to_all_combine",
-        "all_to_all_dispatch",
-        "all_to_all_dispatch_metadata",
-        "allocate_moe_compute_semaphore",
-        "moe_compute",
-        "moe_expert_token_remap",
-        "moe_gpt",
-        "prepare_moe_compute_w0_w1_weights",
-        "prepare_moe_compute_w2_weights",
-        "selective_reduce_combine",
-        "sparse_matmul",
-        "topk_router_gpt",
-    ),
-    "it is a training op": (
-        "adamw",
-        "batch_norm_training",
-        "embedding_backward",
-        "embedding_bw",
-        "gelu_bw",
-        "sdpa_bw",
-        "sdpa_fw",
-    ),
-    "it belongs to upstream's TTMetal back end": ("alloc", "dealloc", "to_layout"),
+    "it wraps a hand-written or generated kernel": [
+        *_both("tt_lang_op"),
+        "ttnn.create_global_semaphore",
+        "ttnn.d2m_subgraph",
+        "ttnn.generic",
+        "ttnn.reset_global_semaphore",
+    ],
+    "it is a mixture-of-experts op": [
+        *_both("all_to_all_combine", "all_to_all_dispatch", "all_to_all_dispatch_metadata"),
+        *_both("moe_compute", "moe_expert_token_remap", "moe_gpt"),
+        *_both("selective_reduce_combine", "sparse_matmul", "topk_router_gpt"),
+        "ttnn.allocate_moe_compute_semaphore",
+        "ttnn.prepare_moe_compute_w0_w1_weights",
+        "ttnn.prepare_moe_compute_w2_weights",
+    ],
+    "it is a training op": [
+        *_both("adamw", "batch_norm_training", "dropout", "sdpa_bw", "sdpa_fw"),
+        "ttnn.embedding_bw",
+        "ttnn.gelu_bw",
+    ],
+    "it belongs to upstream's TTMetal back end": [
+        "ttir.alloc",
+        "ttir.dealloc",
+        "ttir.to_layout",
+        "ttir.ttnn_metal_layout_cast",
+    ],
 }
-"""For each reason, TTIR and TTNN ops without their dialect. A declared op takes precedence."""
+"""For each reason, the ops that are left out for it."""
 
 OLD_SYNTAX = "this is tt-mlir's syntax of 2024; export the program again with a current front end"
 DESTINATION_OPERAND = f"its last operand looks like a destination: {OLD_SYNTAX}"
@@ -55,10 +54,9 @@ _DIALECT_HINTS = {
 
 def unknown_op_message(name: str, known: Iterable[str]) -> str:
     dialect, _, mnemonic = name.partition(".")
-    if dialect in ("ttir", "ttnn"):
-        for reason, mnemonics in LEFT_OUT.items():
-            if mnemonic in mnemonics:
-                return f"'{name}' op is not supported: {reason}"
+    for reason, names in LEFT_OUT.items():
+        if name in names:
+            return f"'{name}' op is not supported: {reason}"
     if dialect in _DIALECT_HINTS:
         return f"unknown op '{name}': {_DIALECT_HINTS[dialect]}"
     siblings = [other for other in known if other.startswith(f"{dialect}.")]

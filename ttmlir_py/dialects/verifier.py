@@ -19,9 +19,11 @@ from ttmlir_py.dialects.diagnostics import Diagnostic, SourceError, op_diagnosti
 from ttmlir_py.dialects.op import TensorOp, require
 from ttmlir_py.dialects.types import DEVICE
 from ttmlir_py.dialects.unsupported import DESTINATION_OPERAND
+from ttmlir_py.hardware.params import Params
 
 _CALLS = (CallOp, ttcore.LoadCachedOp, ttcore.CompositeOp)
 _WRAPPERS = (ModuleOp, ttcore.DeviceModuleOp, ttcore.CPUModuleOp)
+_Passed = dict[tuple[str | int, ...], Params]
 
 
 def verify(module: ModuleOp) -> None:
@@ -65,11 +67,12 @@ def _wrapper_errors(wrapper: Operation) -> Iterator[Diagnostic]:
             yield from _failure(op, _check_alone)
         elif not isinstance(op, UnregisteredOp):
             yield op_diagnostic(op, "must be inside a function")
+    passed: _Passed = {}
     for function in functions.values():
         if function.body.blocks:
             defined: set[SSAValue] = set(function.args)
             for op in function.body.ops:
-                yield from _failure(op, _check_in_function, defined, functions)
+                yield from _failure(op, _check_in_function, defined, functions, passed)
                 defined.update(op.results)
 
 
@@ -94,14 +97,13 @@ def _check_function(function: FuncOp) -> None:
     require(function.is_declaration or function.get_return_op(), "must end with 'return'")
 
 
-def _check_in_function(op: Operation, defined: set[SSAValue], functions: dict[str, FuncOp]) -> None:
+def _check_in_function(
+    op: Operation, defined: set[SSAValue], functions: dict[str, FuncOp], passed: _Passed
+) -> None:
     require(defined.issuperset(op.operands), "uses a value that is not defined before it")
     if isinstance(op, TensorOp):
         require(not op.regions and not op.successors, "takes no region or successor")
-        _check_types(op.result_types)
-        makes_device = op.results and op.results[0].type is DEVICE
-        require(not makes_device or op.name == "ttnn.get_device", "must give tensors")
-        _check_alone(op)
+        _check_tensor_op(op, passed)
     elif isinstance(op, ReturnOp):
         require(op.next_op is None, "must be the last op of its function")
         function = op.parent_op()
@@ -111,6 +113,24 @@ def _check_in_function(op: Operation, defined: set[SSAValue], functions: dict[st
         _check_call(op, functions)
     else:
         require(isinstance(op, UnregisteredOp), "cannot be inside a function")
+
+
+def _check_tensor_op(op: TensorOp, passed: _Passed) -> None:
+    """Ops alike in all that their rules can see share a verdict and `params`."""
+    attributes = (*op.properties.values(), *op.attributes.values())
+    makers = [type(value.owner) for value in op.operands]
+    parts = (*attributes, *op.operand_types, *op.result_types, *makers)
+    key = (op.name, len(op.results), *op.properties, *op.attributes, *map(id, parts))
+    if key in passed:
+        op.params = passed[key]
+        return
+    _check_types(op.result_types)
+    makes_device = DEVICE in op.result_types
+    require(not makes_device or op.name == "ttnn.get_device", "must give tensors")
+    tensors = op.operand_types[:-1] if ttcore.is_compiled(op.name) else op.operand_types
+    require(DEVICE not in tensors, "has the device in place of a tensor")
+    _check_alone(op)
+    passed[key] = op.params
 
 
 def _check_call(op: Operation, functions: dict[str, FuncOp]) -> None:

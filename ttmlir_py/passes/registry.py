@@ -10,12 +10,15 @@ from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
-from ttmlir_py.errors import InputError
+from ttmlir_py.dialects import ttcore
+from ttmlir_py.errors import CompileError, InputError
 from ttmlir_py.passes.options import Options, split_options
 from ttmlir_py.spelling import suggestion
 
 LOAD_SYSTEM = "ttir-load-system-desc"
 _REGISTER_DEVICE = "ttcore-register-device"
+_TAKE_TTIR = ("ttir-", "convert-ttir-", "canonicalize", "ttnn-fusing")
+"""How the names of the passes that work before planning begin."""
 
 
 class Request(NamedTuple):
@@ -33,7 +36,7 @@ def _backend(options: Options) -> Sequence[ModulePass]:
 
 
 def _nothing(options: Options) -> Sequence[ModulePass]:
-    """Does nothing: the common pipeline's result is ready to run."""
+    """Does nothing: upstream's scripts name this step, which is not needed here."""
     return ()
 
 
@@ -42,13 +45,18 @@ PIPELINES: dict[str, Callable[[Options], Sequence[ModulePass]]] = {
     "ttir-to-ttnn-runtime-pipeline": _backend,
     "ttir-to-ttnn-common-pipeline": _backend,
     "ttnn-common-to-runtime-pipeline": _nothing,
+    "ttcore-mark-functions-as-forward": _nothing,
 }
 
-_OTHER_TARGETS = {
-    "emitc": "there is no C++ back end",
-    "emitpy": "use ttmlir-translate --ttnn-to-python",
-    "ttmetal": "there is no back end that generates kernels",
+_ABSENT = {
+    ("emitc-pipeline",): "there is no C++ back end",
+    ("emitpy-pipeline",): "use ttmlir-translate --ttnn-to-python",
+    ("ttmetal-pipeline",): "there is no back end that generates kernels",
+    ("ttnn-layout", "ttnn-workaround", "ttir-decomposition", "wrap-device-module"): (
+        "its work is part of --ttir-to-ttnn-backend-pipeline"
+    ),
 }
+"""Upstream's passes and pipelines that are not here, by how their names end."""
 
 
 def pass_classes(name: str = "ttmlir_py.passes") -> Iterator[type[ModulePass]]:
@@ -98,8 +106,8 @@ def _build(name: str, text: str, overrides: dict[str, str]) -> Sequence[ModulePa
         return PIPELINES[name](Options.parse(text)._replace(**overrides))
     cls = next((cls for cls in pass_classes() if cls.name == name), None)
     if cls is None:
-        for target, reason in _OTHER_TARGETS.items():
-            if name.endswith(f"-{target}-pipeline"):
+        for endings, reason in _ABSENT.items():
+            if name.endswith(endings):
                 raise InputError(f"--{name} is not supported: {reason}")
         raise InputError(f"unknown pass or flag '{name}'{suggestion(name, summaries())}")
     if "options" in inspect.signature(cls).parameters:
@@ -117,6 +125,8 @@ def run_passes(
 ) -> None:
     context = Context()
     for step in passes:
+        if step.name.startswith(_TAKE_TTIR) and ttcore.is_planned(module):
+            raise CompileError(f"the program is TTNN already, but --{step.name} takes TTIR")
         step.apply(context, module)
         if after_each is not None:
             after_each(step)

@@ -15,9 +15,9 @@ from ttmlir_py.hardware.tensors import Shape, TensorSpec
 
 _LISTED_ELEMENTS = 100
 """Longer constants are printed in hexadecimal, as MLIR prints them."""
-_FLOAT_CODES = {DataType.F16: "e", DataType.F32: "f", DataType.F64: "d", DataType.BF16: "f"}
+_FLOAT_CODES = {DataType.F16: "<e", DataType.F32: "<f", DataType.F64: "<d", DataType.BF16: "<f"}
 _ELEMENT = re.compile(r"[^\s,\[\]]+")
-_DECIMAL = re.compile(r"-?\d+(?:\.\d*(?:[eE][-+]?\d+)?)?", re.ASCII)
+_BOOLEANS = dict.fromkeys(["true", "1", "-1"], b"\1") | dict.fromkeys(["false", "0"], b"\0")
 
 
 class DenseAttr(WholeText, Data[Dense]):
@@ -46,11 +46,11 @@ def unpack(data: bytes | memoryview, dtype: DataType) -> list[float]:
     if not dtype.is_float:
         return [int.from_bytes(cell, "little", signed=dtype.startswith("si")) for cell in cells]
     low = bytes(2 if dtype is DataType.BF16 else 0)
-    return [struct.unpack(f"<{_FLOAT_CODES[dtype]}", low + cell)[0] for cell in cells]
+    return [struct.unpack(_FLOAT_CODES[dtype], low + cell)[0] for cell in cells]
 
 
 def _pack_float(number: float, dtype: DataType) -> bytes:
-    code = f"<{_FLOAT_CODES[dtype]}"
+    code = _FLOAT_CODES[dtype]
     try:
         packed = struct.pack(code, number)
     except OverflowError:
@@ -131,21 +131,16 @@ def _skeleton(shape: Shape) -> str:
 
 
 def _element_bytes(cell: str, dtype: DataType) -> bytes:
-    wrong = ValueError(f"'{cell[:40]}' is not a value of type {dtype}")
-    if dtype is DataType.BOOL:
-        if cell not in ("true", "false", "1", "0", "-1"):
-            raise wrong
-        return bytes([cell not in ("false", "0")])
     try:
+        if dtype is DataType.BOOL:
+            return _BOOLEANS[cell]
         if cell.startswith("0x"):
             return int(cell, 16).to_bytes(dtype.element_bytes, "little")
-        if _DECIMAL.fullmatch(cell) is None:
-            raise wrong
         if dtype.is_float:
             return _pack_float(float(cell), dtype)
         # MLIR's signless integers may be written by their unsigned value.
         number = int(cell)
         is_negative = number < 0 and dtype.startswith("si")
         return number.to_bytes(dtype.element_bytes, "little", signed=is_negative)
-    except (OverflowError, ValueError):
-        raise wrong from None
+    except (KeyError, OverflowError, ValueError):
+        raise ValueError(f"'{cell[:40]}' is not a value of type {dtype}") from None

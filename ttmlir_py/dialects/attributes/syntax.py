@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Iterable, Mapping
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from xdsl.dialects.builtin import FloatAttr, f32
@@ -77,6 +78,7 @@ def take(parser: AttrParser, pattern: re.Pattern[str]) -> re.Match[str] | None:
     return match
 
 
+@lru_cache(256)
 def quoted(text: str) -> str:
     return f'"{_ESCAPED.sub(_escape, text)}"'
 

@@ -7,7 +7,7 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.utils.exceptions import DiagnosticException, ParseError
 
 from ttmlir_py.dialects.diagnostics import Diagnostic, Origin, Source, SourceError
-from ttmlir_py.dialects.parser.lexer import BLANK
+from ttmlir_py.dialects.parser.lexer import next_token
 from ttmlir_py.dialects.parser.operations import ModuleParser
 from ttmlir_py.dialects.verifier import find_errors
 from ttmlir_py.files import StrPath, read_bytes
@@ -30,9 +30,9 @@ def parse_module(
     text: str, name: str = "<input>", parser_type: type[ModuleParser] = ModuleParser
 ) -> ModuleOp:
     """Raises `SourceError` with every error found. `name` is the file's, for locations."""
-    source = Source(name, text.removeprefix("\ufeff").replace("\r\n", "\n"))
-    if BLANK.fullmatch(source.text):
-        return ModuleOp([])
+    source = Source(name, normalized(text))
+    if is_blank(source.text):
+        raise SourceError([Diagnostic("the input is empty", Origin(source=source))])
     parser = None
     try:
         parser = parser_type(source)
@@ -47,6 +47,14 @@ def parse_module(
         return module
     earlier = () if parser is None else parser.unknown_ops.values()
     raise SourceError([*earlier, Diagnostic(message, Origin(source=source, offset=offset))])
+
+
+def normalized(text: str) -> str:
+    return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
+
+
+def is_blank(text: str) -> bool:
+    return next_token(text, 0) == len(text)
 
 
 def read_text(path: StrPath) -> str:

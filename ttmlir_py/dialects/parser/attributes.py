@@ -18,7 +18,7 @@ from ttmlir_py.dialects.attributes.layout import LayoutAttr, parse_layout, parse
 from ttmlir_py.dialects.attributes.quantization import QuantizedType, parse_quantized
 from ttmlir_py.dialects.attributes.syntax import take
 from ttmlir_py.dialects.diagnostics import Source
-from ttmlir_py.dialects.parser.lexer import BLANK, STRING, Lexer, unquoted
+from ttmlir_py.dialects.parser.lexer import STRING, Lexer, next_token, unquoted
 from ttmlir_py.dialects.unsupported import OLD_SYNTAX
 from ttmlir_py.hardware.formats import DataType
 from ttmlir_py.hardware.tensors import TensorSpec
@@ -32,8 +32,9 @@ Parsed = TypeVar("Parsed")
 
 _TENSOR = re.compile(r"tensor<[^<>\n]{0,200}+>")
 _DICTIONARY = re.compile(r"\{[^{}\n]{0,1000}+\}")
+_ANGLED = r"<(?:[^<>\n]{1,600}+|<[^<>\n]{0,200}+>){0,9}+>"
 _ENTRY = re.compile(
-    r"[\w.]++ = (?:[^,{}<\[\n]|<[^<>\n]{0,200}+>|\[[^\]\n]{0,200}+\]){1,80}+(?=[,}])"
+    rf"[\w.]++ = (?:[^,{{}}<\[\n]|{_ANGLED}|\[[^\]\n]{{0,200}}+\]){{1,80}}+(?=[,}}])"
 )
 _SHAPE = re.compile(r"(?:(?:\d++|[?*])\s*+x\s*+)*+", re.ASCII)
 _HUGE_INTEGER = re.compile(r"[su]?i\d{4,}")
@@ -72,8 +73,7 @@ class AttributeParser(Parser):
         return self._memo[key]
 
     def _remember(self, key: tuple[str, str], parsed: Parsed, end: int) -> Parsed:
-        blank = BLANK.match(self.source.text, end)
-        if blank is not None and self.pos == blank.end():
+        if self.pos == next_token(self.source.text, end):
             self._memo[key] = parsed
         return parsed
 

@@ -41,6 +41,12 @@ class Lexer(MLIRLexer):
         return Token(MLIRTokenKind.STRING_LIT, StringLiteral(start_pos, self.pos, self.input))
 
 
+def next_token(text: str, offset: int) -> int:
+    """The offset after any space and comments."""
+    blank = BLANK.match(text, offset)
+    return offset if blank is None else blank.end()
+
+
 def unquoted(literal: str) -> str:
     if "\\" not in literal:
         return literal[1:-1]

@@ -3,9 +3,10 @@
 import re
 
 from ttmlir_py.dialects.diagnostics import Diagnostic, Origin, Position, Source, SourceError
-from ttmlir_py.dialects.parser.lexer import STRING, unquoted
+from ttmlir_py.dialects.parser.lexer import STRING, next_token, unquoted
 
 _DEFINITION = re.compile(r"\n[ \t]*+(#[\w$.-]++)[ \t]*=[ \t]*loc\(")
+_ALIAS = re.compile(r"(#\w++)\)")
 _PART = re.compile(
     rf'[^"#()]*+(?:({STRING})(?:\s*:(\d{{1,9}})(?::(\d{{1,9}}))?)?|(#[\w$.-]+)|([()]))'
 )
@@ -18,14 +19,22 @@ class Locations:
     def __init__(self, source: Source) -> None:
         self._source = source
         self._aliases: dict[str, Origin] = {}
-        self.definition_ends: dict[int, int] = {}
-        """Where each alias's definition ends, by where it starts."""
+        self._definition_ends: dict[int, int] = {}
         for match in _DEFINITION.finditer("\n" + source.text):
             self._aliases[match[1]], end = self.read(match.end() - 1)
-            self.definition_ends[match.start(1) - 1] = end
+            self._definition_ends[match.start(1) - 1] = end
+
+    def skip_definitions(self, offset: int) -> int:
+        """The offset of the first token from here on that does not define a location alias."""
+        while offset in self._definition_ends:
+            offset = next_token(self._source.text, self._definition_ends[offset])
+        return offset
 
     def read(self, start: int) -> tuple[Origin, int]:
         """The location that follows `loc(` at `start`, and the offset after its parenthesis."""
+        simple = _ALIAS.match(self._source.text, start)
+        if simple is not None and simple[1] in self._aliases:
+            return self._aliases[simple[1]], simple.end()
         name, positions, depth, end = "", (), 1, start
         while depth:
             part = _PART.match(self._source.text, end)

@@ -53,6 +53,7 @@ class ModuleParser(AttributeParser):
     def __init__(self, source: Source) -> None:
         super().__init__(source)
         self._locations = Locations(source)
+        self._signatures: dict[str, list[list[Attribute]]] = {}
         self.unknown_ops: dict[str, Diagnostic] = {}
         """Parsing goes on past these, so that one run names them all."""
 
@@ -88,8 +89,8 @@ class ModuleParser(AttributeParser):
             or (dictionaries := self.parse_span(name, start, middle, parse)) is None
         ):
             return None
-        operands = self._resolve_names(operand_text, self._parse_types(*signature.span(1)))
-        result_types = self._parse_types(*signature.span(2))
+        operand_types, result_types = self._parse_signature(signature)
+        operands = self._resolve_names(operand_text, operand_types)
         if operands is None or (result and len(result_types) != 1):
             return None
         op = op_type.create(
@@ -113,6 +114,11 @@ class ModuleParser(AttributeParser):
         is_misspelt = any(_misspelling(name, op_type, properties) for name in attributes)
         is_plain = properties.keys() <= declared.keys() and not is_misspelt
         return (properties, attributes) if is_plain else None
+
+    def _parse_signature(self, signature: re.Match[str]) -> list[list[Attribute]]:
+        if signature[0] not in self._signatures:
+            self._signatures[signature[0]] = [self._parse_types(*signature.span(i)) for i in (1, 2)]
+        return self._signatures[signature[0]]
 
     def _parse_types(self, start: int, end: int) -> list[Any]:
         matches = _TYPE.finditer(self.source.text, start, end)
@@ -197,8 +203,8 @@ class ModuleParser(AttributeParser):
         return self.nested(lambda: parse(arguments))
 
     def _parse_alias_def(self) -> None:
-        end = self._locations.definition_ends.get(self.pos)
-        if end is None:
+        end = self._locations.skip_definitions(self.pos)
+        if end == self.pos:
             super()._parse_alias_def()
         else:
             self._resume_from(end)
