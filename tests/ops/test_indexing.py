@@ -45,6 +45,16 @@ ROWS = [
     ),
     gather(bf16(4, 70), -1, 3, 100),
     gather(f32(5, 3, 4), 0, 9, 2, 4),
+    gather(f32(2, 64), 1, 2, 2000),
+    Exact(
+        "gather",
+        [bf16(9, 3), i64(7, 1, low=0, high=9)],
+        lambda table, index: table[index[:, 0]],
+        slice_sizes=(1, 3),
+        start_index_map=(0,),
+        collapsed_slice_dims=(0,),
+        offset_dims=(1,),
+    ),
     gather(big(1), 0, 3),
     gather(big(2, 2, 3, 2, 5), 2, 2, 1, 4, 2, 5),
     Exact(

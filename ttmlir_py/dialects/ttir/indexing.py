@@ -88,11 +88,7 @@ class AlongDimOp(TensorOp):
         ]
 
 
-class GatherOp(AlongDimOp):
-    """Picks elements along `dim`, as `torch.gather`. The result has the shape of `index`."""
-
-    name = "ttir.gather"
-
+class GatheringOp(AlongDimOp):
     def result_shapes(self) -> Sequence[Shape]:
         return [shape_of(self.index)]
 
@@ -105,6 +101,44 @@ class GatherOp(AlongDimOp):
         index = shape_of(self.index)
         dim = self.dim % len(index)
         return [*super().axes(), Axis(index[dim], (None, dim), (dim,))]
+
+
+class GatherOp(GatheringOp):
+    """Picks elements along `dim`, as `torch.gather`; the result has the shape of `index`.
+    With StableHLO's attributes in place of `dim`, it picks whole rows of a matrix."""
+
+    name = "ttir.gather"
+    dim = param(codecs.I32, 0)
+    slice_sizes = param(codecs.I64_ARRAY, None)
+    start_index_map = param(codecs.I64_ARRAY, None)
+    collapsed_slice_dims = param(codecs.I64_ARRAY, None)
+    offset_dims = param(codecs.I64_ARRAY, None)
+
+    @property
+    def picks_rows(self) -> bool:
+        return self.slice_sizes is not None
+
+    def result_shapes(self) -> Sequence[Shape]:
+        if not self.picks_rows:
+            return super().result_shapes()
+        table, index = shape_of(self.input), shape_of(self.index)
+        require(
+            len(table) == 2
+            and index[-1:] == (1,)
+            and self.slice_sizes == (1, table[1])
+            and self.start_index_map == self.collapsed_slice_dims == (0,)
+            and self.offset_dims == (len(index) - 1,),
+            "with slice_sizes it picks only whole rows of a matrix; give 'dim' for other forms",
+        )
+        return [(*index[:-1], table[1])]
+
+    def check(self) -> None:
+        if not self.picks_rows:
+            require("dim" in self.properties, "requires attribute 'dim'")
+            super().check()
+
+    def axes(self) -> Sequence[Axis]:
+        return () if self.picks_rows else super().axes()
 
 
 class ScatterOp(AlongDimOp):

@@ -9,7 +9,9 @@ class EmbeddingOp(TTNNOp, ttir.EmbeddingOp):
     name = "ttnn.embedding"
 
 
-class GatherOp(TTNNOp, ttir.GatherOp):
+class GatherOp(TTNNOp, ttir.GatheringOp):
+    """Picks elements along `dim`, as `torch.gather`."""
+
     name = "ttnn.gather"
     dim = param(codecs.SI32)
 

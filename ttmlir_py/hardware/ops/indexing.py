@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from ttmlir_py.hardware.calls import Call, Refused, Target, rule
 from ttmlir_py.hardware.formats import TILE, DataType, ceil_div, round_up
 from ttmlir_py.hardware.launches import Launches
-from ttmlir_py.hardware.ops.movement import MovementRule, movable, transpose
+from ttmlir_py.hardware.ops.movement import MovementRule, movable, movable_result, transpose
 from ttmlir_py.hardware.ops.reshaping import fill_padding
 from ttmlir_py.hardware.ops.slicing import sliced
 from ttmlir_py.hardware.ops.tilizing import is_whole_tiles, to_rows, to_tiles
@@ -29,7 +29,7 @@ class Embedding(MovementRule):
         inputs = (_as_index(indices, Layout.ROW_MAJOR), table)
         layouts = [Layout.TILE] if is_whole_tiles(request.output) else []
         for layout in (*layouts, Layout.ROW_MAJOR):
-            result = movable(request.output, layout).with_dtype(table.dtype)
+            result = movable_result(request, layout, target.chip).with_dtype(table.dtype)
             yield request._replace(inputs=inputs, outputs=(result,))
 
     def trace(self, run: Launches, call: Call) -> TensorSpec:
@@ -91,8 +91,11 @@ class Gather(MovementRule):
         if x.is_tiled:
             fill_padding(run, x)
             run.paged(result, self._tiled_bytes(run, x, index, result))
+        elif index.tile_columns > _RESIDENT_TILES:
+            # The vendor accepts it, and its simulator then stops at a misaligned read.
+            raise Refused(f"a row of {index.width} indices is split between cores unaligned")
         else:
-            run.paged(result, self._row_bytes(run, x, index, result))
+            run.paged(result, sum(map(run.aligned_page, (x, index, result))))
         if dim % x.rank == x.rank - 1:
             return result
         return transpose(run, result, dim, -1, index.memory)
@@ -110,11 +113,6 @@ class Gather(MovementRule):
         chunks = ceil_div(columns, max((room - index.page_bytes) // tile - 1, 2))
         return (ceil_div(columns, chunks) + 1) * tile + index.page_bytes
 
-    @staticmethod
-    def _row_bytes(run: Launches, x: TensorSpec, index: TensorSpec, result: TensorSpec) -> int:
-        rows = run.aligned_page(index) + run.aligned_page(result)
-        return rows + run.aligned_page(x) * (1 if index.tile_columns <= _RESIDENT_TILES else 2)
-
 
 @rule("scatter")
 class Scatter(MovementRule):
@@ -123,7 +121,8 @@ class Scatter(MovementRule):
     def candidates(self, request: Call, target: Target) -> Iterable[Call]:
         x, index, source = (movable(request.input(i), Layout.ROW_MAJOR) for i in range(3))
         inputs = (x, index.with_dtype(DataType.I32) if index.dtype.is_float else index, source)
-        yield request._replace(inputs=inputs, outputs=(movable(request.output, x.layout),))
+        result = movable_result(request, x.layout, target.chip)
+        yield request._replace(inputs=inputs, outputs=(result,))
 
     def trace(self, run: Launches, call: Call) -> TensorSpec:
         dim, reduction = call.params["dim"], call.params["scatter_reduce_type"]

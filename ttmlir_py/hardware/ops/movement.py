@@ -29,13 +29,20 @@ def movable(spec: TensorSpec, layout: Layout) -> TensorSpec:
     )
 
 
+def movable_result(request: Call, layout: Layout, chip: Chip) -> TensorSpec:
+    """Long rows go to DRAM: one alone can fill a core, and leave no room to copy it out."""
+    result = movable(request.output, layout)
+    return result.with_memory(DRAM) if result.page_bytes > chip.usable_l1 // 16 else result
+
+
 class MovementRule(TracedRule):
     """Offers the op in tiles and in rows, on interleaved tensors."""
 
     def candidates(self, request: Call, target: Target) -> Iterable[Call]:
         for layout in (Layout.TILE, Layout.ROW_MAJOR):
             inputs = tuple(spec and movable(spec, layout) for spec in request.inputs)
-            call = request._replace(inputs=inputs, outputs=(movable(request.output, layout),))
+            result = movable_result(request, layout, target.chip)
+            call = request._replace(inputs=inputs, outputs=(result,))
             if self.is_sound(call):
                 yield call
 

@@ -6,7 +6,7 @@ from ttmlir_py.hardware.calls import Call, Refused, Target, rule
 from ttmlir_py.hardware.formats import TILE, DataType, ceil_div, round_up
 from ttmlir_py.hardware.launches import Launches
 from ttmlir_py.hardware.ops.layout import copy
-from ttmlir_py.hardware.ops.movement import MovementRule, movable, transpose
+from ttmlir_py.hardware.ops.movement import MovementRule, movable, movable_result, transpose
 from ttmlir_py.hardware.ops.reshaping import fill_padding
 from ttmlir_py.hardware.ops.tilizing import (
     in_rows,
@@ -97,7 +97,8 @@ class SliceDynamic(MovementRule):
     def candidates(self, request: Call, target: Target) -> Iterable[Call]:
         x, *bounds = (movable(request.input(index), Layout.ROW_MAJOR) for index in range(3))
         inputs = (x, *(spec.with_dtype(DataType.U32) for spec in bounds))
-        yield request._replace(inputs=inputs, outputs=(movable(request.output, x.layout),))
+        result = movable_result(request, x.layout, target.chip)
+        yield request._replace(inputs=inputs, outputs=(result,))
 
     def trace(self, run: Launches, call: Call) -> TensorSpec:
         x = call.input(0)

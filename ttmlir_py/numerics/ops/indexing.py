@@ -35,7 +35,11 @@ def embedding_backward(indices: Array, table: Array, gradient: Array) -> Array:
 
 @kernel("gather")
 @moves
-def gather(x: Array, index: Array, *, dim: int) -> Array:
+def gather(
+    x: Array, index: Array, *, dim: int, slice_sizes: tuple[int, ...] | None = None
+) -> Array:
+    if slice_sizes is not None:
+        return embedding(index[..., 0], x)
     positions = _positions(index, dim)
     positions[dim] = positions[dim].clip(0, x.shape[dim] - 1)
     return x[tuple(positions)]

@@ -48,6 +48,9 @@ def embedding_backward(op: ttir.EmbeddingBackwardOp, builder: Builder) -> Replac
 def gather(op: ttir.GatherOp, builder: Builder) -> Replacement:
     """Along the last dimension of two or more, so that a constant operand is turned only once."""
     x, index, shape = op.input, op.index, shape_of(op.index)
+    if op.picks_rows:
+        rows = builder(ttir.EmbeddingOp, builder.reshape(index, (prod(shape),)), x)
+        return builder.reshape(builder.cast(rows, dtype_of(op.result)), shape_of(op.result))
     dim = op.dim % len(shape)
     for other, size in enumerate(shape):
         x = x if other == dim else builder.slice(x, other, 0, size)

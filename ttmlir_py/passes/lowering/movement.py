@@ -69,6 +69,12 @@ def repeat_interleave(op: ttir.RepeatInterleaveOp, builder: Builder) -> Replacem
 def repeat_in_a_new_dimension(op: ttnn.RepeatInterleaveOp, builder: Builder) -> Replacement:
     shape = op.input_shape
     outer, inner = shape[: op.dim % len(shape) + 1], shape[op.dim % len(shape) + 1 :]
+    if not inner and spec_of(op.input).height > 1:
+        # Rows of one element would each be padded many times over.
+        def repeat_rows(values: list[SSAValue], dim: int) -> SSAValue:
+            return builder(ttir.RepeatInterleaveOp, *values, repeats=op.repeats, dim=dim)
+
+        return _along_columns(builder, [op.input], repeat_rows)
     copies = builder.broadcast(
         builder.reshape(op.input, (*outer, 1, *inner)), (*outer, op.repeats, *inner)
     )
