@@ -74,8 +74,8 @@ def test_strides_pieces_and_threads_change_nothing(either_loops, monkeypatch, dt
     views.append(np.broadcast_to(base[0, 0, 0], (70, 210)))
     expected = [tilize(np.ascontiguousarray(view, np.float32), dtype) for view in views]
     restored = untilize(expected[0], base.shape, dtype)
-    for name, tiles in ("_PIECE_TILES", 2), ("_ROW_TILES", 5), ("_TILES_A_THREAD", 4):
-        monkeypatch.setattr(tilizer, name, tiles)
+    for name in "_PIECE_TILES", "_TRANSPOSED_TILES", "_ROW_TILES", "_TILES_A_THREAD":
+        monkeypatch.setattr(tilizer, name, 3)
     for view, data in zip(views, expected, strict=True):
         np.testing.assert_array_equal(tilize(view, dtype), data)
     np.testing.assert_array_equal(untilize(expected[0].tobytes(), base.shape, dtype), restored)

@@ -30,7 +30,8 @@ from ttmlir_py.numerics.loops import as_words, loops_for, read_only
 
 _AREA = TILE * TILE
 _PIECE_TILES = 256
-_ROW_TILES = 2048
+_TRANSPOSED_TILES = 96
+_ROW_TILES = 1024
 """A part of a row of tiles is not contiguous, so only the widest rows are cut."""
 _TILES_A_THREAD = 1024
 _WORK_A_TILE = 16 * _AREA
@@ -105,7 +106,11 @@ def _input_words(loops: Any, piece: Array, dtype: DataType, rounding: Rounding) 
     is_narrow = dtype.is_float and dtype is not DataType.F32
     if not (is_narrow and piece.dtype == BFLOAT16):
         piece = checked_cast(piece, DataType.F32 if is_narrow else dtype, "the array")
-    words = read_only(_matrices(as_words(np.ascontiguousarray(piece))))
+    words = as_words(piece)
+    if _is_transposed(words):
+        # Transposing is quick only once the piece is gathered into the cache.
+        words = words.copy("K")
+    words = read_only(_matrices(np.ascontiguousarray(words)))
     if dtype is not DataType.BF16 or (piece.dtype != FLOAT32 and rounding is Rounding.HOST):
         return words
     rounded = np.empty(words.shape, np.uint16)
@@ -141,17 +146,22 @@ def _in_pieces(work: Callable[[Any, Array, Array], None], array: Array, pages: A
 def _pieces(array: Array, pages: Array) -> Iterator[tuple[Array, Array]]:
     """Views of the array with their tiles: whole matrices, rows of tiles, or parts of one row."""
     is_one_row = len(pages) == ceil_div(array.shape[-1], TILE)
-    if len(pages) <= (_ROW_TILES if is_one_row else _PIECE_TILES):
+    most = _TRANSPOSED_TILES if _is_transposed(array) else _PIECE_TILES
+    if len(pages) <= (_ROW_TILES if is_one_row and array.flags.c_contiguous else most):
         yield array, pages
         return
     axis = next(i for i, size in enumerate(array.shape) if size > _unit(array, i))
     unit = _unit(array, axis)
     units = ceil_div(array.shape[axis], unit)
     tiles = len(pages) // units
-    step = max(_PIECE_TILES // tiles, 1)
+    step = max(most // tiles, 1)
     for first in range(0, units, step):
         index = (slice(None),) * axis + (slice(first * unit, (first + step) * unit),)
         yield from _pieces(array[index], pages[first * tiles : (first + step) * tiles])
+
+
+def _is_transposed(array: Array) -> bool:
+    return array.shape[-2] > 1 and array.strides[-1] > array.strides[-2] > 0
 
 
 def _unit(array: Array, axis: int) -> int:
