@@ -63,6 +63,7 @@ UNARY = [
         for operand in [f32(7, values=SPECIALS), i32(9, low=-2, high=2)]
     ),
     Row("cbrt", [f32(5)], lambda x: x.sign() * x.abs() ** (1 / 3)),
+    Row("gelu", [f32(3, 9000, low=-20, high=20)], named("gelu"), tolerance=1e-6),
     Row("gelu_tanh", [bf16(5, 40)], lambda x: F.gelu(x, approximate="tanh")),
     Row("leaky_relu", [bf16(5, 40)], lambda x: F.leaky_relu(x, 0.25), parameter=0.25),
     Row("selu", [f32(9)], lambda x: 2 * F.elu(x, 0.5), scale=2.0, alpha=0.5),
@@ -157,6 +158,7 @@ TERNARY = [
     Row("where", [i1(1, 40), f32(5, 40), f32()], named("where")),
     Row("where", [i1(5, 1), i32(5, 40, **WORD), i32(40)], named("where")),
     Row("where", [i32(9, low=0, high=2), bf16(9), bf16(9)], lambda c, a, b: a.where(c != 0, b)),
+    Row("where", [f32(7, values=SPECIALS), i8(7), i8(7)], lambda c, a, b: a.where(c != 0, b)),
     Row("clamp_tensor", [bf16(5, 40), bf16(40, high=0), bf16(5, 1, low=0)], named("clamp")),
 ]
 

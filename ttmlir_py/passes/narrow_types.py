@@ -63,6 +63,8 @@ def _expand(op: TensorOp) -> SSAValue | None:
         return _bitcast(op, Builder(op))
     if not isinstance(op, _ARITHMETIC):
         return None
+    if isinstance(op, ttir.WhereOp | ttir.LogicalNotOp) and dtype_of(op.operands[0]).is_float:
+        return _on_truth(op, Builder(op))
     target = dtype_of(op.result)
     sources = [dtype_of(value) for value in op.operands]
     if not {target, *sources} & {BOOL, *_SHORT}:
@@ -74,6 +76,15 @@ def _expand(op: TensorOp) -> SSAValue | None:
         narrows = target in (BOOL, *_SHORT) and sources[0] not in (BOOL, target)
         return _narrowed(op, b, op.input) if narrows else None
     return None if _stays_in_range(op, sources, target) else _widened(op, b)
+
+
+def _on_truth(op: TensorOp, b: Builder) -> SSAValue:
+    """These kernels take -0.0 as true. Later on, a float cannot be told from a boolean."""
+    number, *others = op.operands
+    zero, result = b.scalar(0, number), spec_of(op.result)
+    if isinstance(op, ttir.LogicalNotOp):
+        return b(ttir.EqualOp, number, zero, result=result)
+    return b(ttir.WhereOp, b(ttir.NotEqualOp, number, zero, result=BOOL), *others, result=result)
 
 
 def _stays_in_range(op: TensorOp, sources: list[DataType], target: DataType) -> bool:
@@ -132,8 +143,8 @@ def _bitcast(op: ttir.BitcastConvertOp, b: Builder) -> SSAValue | None:
         return op.input
     if not source.is_float and not target.is_float:
         return _narrowed(op, b, op.input)
-    for dtype in {source, target} & {*_WITHOUT_BITS}:
-        raise op_error(op, f"cannot read the bits of {dtype}, which the device holds as f32")
+    if (widened := source if source in _WITHOUT_BITS else target) in _WITHOUT_BITS:
+        raise op_error(op, f"cannot use the bits of {widened}, which the device holds as f32")
     if source is DataType.I16:
         return b(ttir.BitcastConvertOp, b.cast(op.input, DataType.U16), result=target)
     if target is DataType.I16:

@@ -214,11 +214,11 @@ class DivideOp(ActivatedBinaryOp, ttir.DivOp):
     name = "ttnn.divide"
 
 
-class RemainderOp(TTNNOp, ttir.RemainderOp):
+class RemainderOp(ActivatedBinaryOp, ttir.RemainderOp):
     name = "ttnn.remainder"
 
 
-class PowTensorOp(TTNNOp, ttir.PowOp):
+class PowTensorOp(ActivatedBinaryOp, ttir.PowOp):
     name = "ttnn.pow_tensor"
 
 
@@ -234,11 +234,11 @@ class Atan2Op(TTNNOp, ttir.Atan2Op):
     name = "ttnn.atan2"
 
 
-class MaximumOp(TTNNOp, ttir.MaximumOp):
+class MaximumOp(ActivatedBinaryOp, ttir.MaximumOp):
     name = "ttnn.maximum"
 
 
-class MinimumOp(TTNNOp, ttir.MinimumOp):
+class MinimumOp(ActivatedBinaryOp, ttir.MinimumOp):
     name = "ttnn.minimum"
 
 
@@ -278,27 +278,27 @@ class LogicalXorOp(ActivatedBinaryOp, ttir.LogicalXorOp):
     name = "ttnn.logical_xor"
 
 
-class BitwiseAndOp(TTNNOp, ttir.BitwiseAndOp):
+class BitwiseAndOp(ActivatedBinaryOp, ttir.BitwiseAndOp):
     name = "ttnn.bitwise_and"
 
 
-class BitwiseOrOp(TTNNOp, ttir.BitwiseOrOp):
+class BitwiseOrOp(ActivatedBinaryOp, ttir.BitwiseOrOp):
     name = "ttnn.bitwise_or"
 
 
-class BitwiseXorOp(TTNNOp, ttir.BitwiseXorOp):
+class BitwiseXorOp(ActivatedBinaryOp, ttir.BitwiseXorOp):
     name = "ttnn.bitwise_xor"
 
 
-class LogicalLeftShiftOp(TTNNOp, ttir.LogicalLeftShiftOp):
+class LogicalLeftShiftOp(ActivatedBinaryOp, ttir.LogicalLeftShiftOp):
     name = "ttnn.logical_left_shift"
 
 
-class LogicalRightShiftOp(TTNNOp, ttir.LogicalRightShiftOp):
+class LogicalRightShiftOp(ActivatedBinaryOp, ttir.LogicalRightShiftOp):
     name = "ttnn.logical_right_shift"
 
 
-class RightShiftOp(TTNNOp, ttir.RightShiftOp):
+class RightShiftOp(ActivatedBinaryOp, ttir.RightShiftOp):
     name = "ttnn.right_shift"
 
 

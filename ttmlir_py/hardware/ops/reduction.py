@@ -6,11 +6,10 @@ from math import isqrt
 from ttmlir_py.hardware.calls import Call, Footprint, Refused, Rule, Target, footprint, rule
 from ttmlir_py.hardware.formats import TILE, DataType, ceil_div, round_up
 from ttmlir_py.hardware.launches import Launches
+from ttmlir_py.hardware.ops.common import compute_config, largest_divisor
 from ttmlir_py.hardware.ops.elementwise import unsharded
-from ttmlir_py.hardware.ops.matmul import compute_config
 from ttmlir_py.hardware.ops.movement import transpose
 from ttmlir_py.hardware.ops.reshaping import fill_padding, reshape
-from ttmlir_py.hardware.ops.tilizing import largest_divisor
 from ttmlir_py.hardware.shapes import with_entry
 from ttmlir_py.hardware.system import Chip
 from ttmlir_py.hardware.tensors import Layout, Memory, TensorSpec
@@ -122,7 +121,7 @@ class _Reduction:
                 dims = [other for other in dims if other != dim]
                 x = self._across_tiles(x, dim, between if dims else final)
         if dims == [x.rank - 2, x.rank - 1]:
-            if x.dtype in (BF16, BFP8) and x.pages == 1:
+            if x.dtype in (BF16, BFP8) and x.pages == 1 and call.op != "min":
                 return self._program(x, _reduced(_reduced(x, -1, final), -2, final), 1, "one tile")
             x = self._along_rows(x, wide if call.op == "sum" else final)
             return self._along_columns(x, final)
@@ -201,12 +200,13 @@ def _moved_to_front(run: Launches, x: TensorSpec, dim: int, memory: Memory | Non
 class Product(LineRule):
     def trace(self, run: Launches, call: Call) -> None:
         x, result = call.input(0), call.output
-        if x.dtype not in (F32, BF16) or not x.is_tiled:
-            raise Refused("prod is modelled only for bf16 or f32 tiles")
+        if x.dtype not in (F32, BF16) or not x.is_tiled or x.rank > 4:
+            raise Refused("prod is modelled only for bf16 or f32 tiles, up to rank 4")
         fill_padding(run, x)
         for dim in _dims(call)[-1:]:
             moved = _moved_to_front(run, x, dim, result.memory)
-            run.paged(_reduced(moved, 0, result), 4 * x.page_bytes)
+            for _ in "product", "moved back":
+                run.paged(_reduced(moved, 0, result), 4 * x.page_bytes)
             x = run.paged(_reduced(x, dim, result), 8 * x.page_bytes)
         if x.volume == result.volume:
             reshape(run, x, result.shape)

@@ -1,6 +1,6 @@
 """Activation functions, alone or fused into another call."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from math import pi, sqrt
 
 import numpy as np
@@ -11,6 +11,16 @@ from ttmlir_py.numerics.kernels import KERNELS, kernel
 
 _GELU_CUBIC = 0.044715
 _GELU_TANH_SCALE = sqrt(2 / pi)
+_BLOCK = 1 << 14
+
+# The normal distribution's tail, to 7.5e-8: Abramowitz and Stegun, formula 26.2.17.
+_TAIL_RATE = 0.2316419
+_TAIL_SERIES = [
+    term / sqrt(2 * pi)
+    for term in (0.319381530, -0.356563782, 1.781477937, -1.821255978, 1.330274429)
+]
+_TAIL_END = 12.0
+"""Beyond this the tail is nothing, and its arithmetic would slow down among denormals."""
 
 # The vendor's names for fused functions, where they are not those of ops.
 _OP_NAMES = {"recip": "reciprocal", "clamp_tss": "clamp_scalar"}
@@ -78,9 +88,35 @@ def hardsigmoid(x: Array) -> Array:
     return np.clip(x / 6 + 0.5, 0, 1)
 
 
+def _in_blocks(step: Callable[[Array, Array], None], x: Array) -> Array:
+    """Runs `step(source, result)` over pieces small enough that its passes stay in the cache."""
+    source = as_real(x).reshape(-1)
+    result = np.empty_like(source)
+    for start in range(0, source.size, _BLOCK):
+        step(source[start : start + _BLOCK], result[start : start + _BLOCK])
+    return result.reshape(x.shape)
+
+
 @kernel("gelu")
 def gelu(x: Array) -> Array:
+    if x.dtype == np.float32:
+        return _in_blocks(_gelu_of_singles, x)
     return x * _normal_distribution(as_real(x))
+
+
+def _gelu_of_singles(x: Array, result: Array) -> None:
+    """`relu(x) - abs(x) * tail(abs(x))`, which takes a quarter of the time that SciPy does."""
+    size = np.minimum(np.abs(x), _TAIL_END)
+    t = 1 / (1 + _TAIL_RATE * size)
+    tail = np.exp(-0.5 * size * size)
+    series = t * _TAIL_SERIES[-1]
+    for coefficient in _TAIL_SERIES[-2::-1]:
+        series += coefficient
+        series *= t
+    tail *= series
+    tail *= size
+    np.maximum(x, 0, out=result)
+    result -= tail
 
 
 def _normal_distribution(x: Array) -> Array:
@@ -91,7 +127,11 @@ def _normal_distribution(x: Array) -> Array:
 
 @kernel("gelu_tanh")
 def gelu_tanh(x: Array) -> Array:
-    return x * (1 + _gelu_tangent(as_real(x))) / 2
+    return _in_blocks(_gelu_by_tangent, x)
+
+
+def _gelu_by_tangent(x: Array, result: Array) -> None:
+    np.multiply(0.5 * x, 1 + _gelu_tangent(x), out=result)
 
 
 def _gelu_tangent(x: Array) -> Array:
