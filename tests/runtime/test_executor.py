@@ -133,6 +133,15 @@ def test_results_stay_on_the_device_and_feed_the_next_call(device):
     assert len(device.memory.buffers) == 1
 
 
+def test_an_assigned_parameter_is_prepared_again(device):
+    placer, executor = Executor(add_directly(), device), Executor(add_weight(), device)
+    weight, other = placer.place(X, 0), placer.place(-X, 0)
+    executor.run([X, weight])
+    weight.assign(other)
+    assert not executor.run([X, weight])[0].any()
+    assert len(device.memory.buffers) == 2
+
+
 def test_a_callers_tensor_outlives_the_programs_deallocate(device):
     executor = Executor(add_directly(), device)
     x = executor.place(X, 0)

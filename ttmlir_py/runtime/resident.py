@@ -75,10 +75,21 @@ class DeviceTensor:
         return self._buffer
 
     def move_to(self, buffer: Buffer, spec: TensorSpec) -> None:
-        """Takes another buffer with the same values."""
+        """Takes another buffer in place of its own."""
         self.free()
         self.spec = spec
         self._hold(buffer)
+
+    def assign(self, other: "DeviceTensor") -> None:
+        """Takes the values of `other` without a copy. `other` then counts as freed."""
+        if other is self:
+            return
+        if other.device is not self.device:
+            raise DeviceError(f"the tensor {other.spec} is on another device")
+        buffer = other.buffer
+        other._finalizer.detach()
+        self.move_to(buffer, other.spec)
+        self.version = object()
 
     def numpy(self) -> Array:
         """A copy on the host."""
