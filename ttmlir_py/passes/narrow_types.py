@@ -50,8 +50,9 @@ class ExpandNarrowTypes(ModulePass):
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         for function in functions(op):
             for old in list(function.body.block.ops):
-                is_ttir = isinstance(old, TensorOp) and not isinstance(old, TTNNOp)
-                if is_ttir and (new := _expand(old)) is not None:
+                if not isinstance(old, TensorOp) or isinstance(old, TTNNOp):
+                    continue
+                if (new := _expand(old)) is not None:
                     replace(old, new)
 
 

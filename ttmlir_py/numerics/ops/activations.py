@@ -105,7 +105,7 @@ def gelu(x: Array) -> Array:
 
 
 def _gelu_of_singles(x: Array, result: Array) -> None:
-    """`relu(x) - abs(x) * tail(abs(x))`, which takes a quarter of the time that SciPy does."""
+    """`relu(x) - abs(x) * tail(abs(x))`, which is faster than SciPy."""
     size = np.minimum(np.abs(x), _TAIL_END)
     t = 1 / (1 + _TAIL_RATE * size)
     tail = np.exp(-0.5 * size * size)

@@ -28,5 +28,6 @@ def convert(
         x = (x - zero) * scale
     if target is not None:
         scale, zero = scale_and_zero(target, figures[-2:])
-        x = np.clip(np.rint(x / scale) + zero, *map(np.float32, target["limits"]))
+        least, most = map(np.float32, target["limits"])
+        x = np.clip(np.rint(x / scale) + zero, least, most)
     return x
