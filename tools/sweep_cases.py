@@ -27,6 +27,7 @@ _NOT_TAKEN = ("system-desc-path", "mock-system-desc-arch", "override-conv2d-conf
 _COLLECTIVE = re.compile(
     r'"ttir\.(all_(gather|reduce|to_all)\w*|reduce_scatter|mesh_\w+|collective_\w+|distributed_\w+)"'
 )
+_TOO_FEW_CHIPS = re.compile(r"mesh needs \d+ chips")
 _LEFT_OUT = "op is not supported: "
 
 _VENDOR = SharedDevice()
@@ -38,6 +39,7 @@ class Status(StrEnum):
     COMPILES = "compile and fit"
     REFUSED = "refused"
     COLLECTIVES = "set aside for collectives"
+    CHIPS = "set aside for more chips than the system has"
     LEFT_OUT = "set aside for an op that is left out"
     SHORT = "fall short"
 
@@ -95,6 +97,8 @@ def run_case(path: Path, settings: Settings) -> Outcome:
 def _failure(text: str, error: ttmlir_py.Error) -> Outcome:
     if _COLLECTIVE.search(text) and re.search(r"unknown op|not supported", error.message):
         return Outcome(Status.COLLECTIVES, error.message)
+    if _TOO_FEW_CHIPS.search(error.message):
+        return Outcome(Status.CHIPS, error.message)
     status = Status.LEFT_OUT if _LEFT_OUT in error.message else Status.SHORT
     return Outcome(status, f"{error.location}: {error.message}".removeprefix(": "))
 

@@ -13,6 +13,7 @@ from numpy.typing import ArrayLike
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.dialects.func import FuncOp, ReturnOp
 
+from ttmlir_py.api.tensor_files import write_arrays
 from ttmlir_py.dialects.builder import Builder
 from ttmlir_py.dialects.printer import print_module
 from ttmlir_py.dialects.types import tensor_type
@@ -82,8 +83,7 @@ class Fault(NamedTuple):
         program, arrays = _folder(folder) / "reproducer.mlir", Path(folder, "inputs.npz")
         with atomic_write(program) as stream:
             stream.write(print_module(ModuleOp([function])).encode())
-        with atomic_write(arrays) as stream:
-            np.savez(stream, *(round_to(array, spec.dtype) for spec, array in present))
+        write_arrays(arrays, [round_to(array, spec.dtype) for spec, array in present])
         return program, arrays
 
 
@@ -240,9 +240,5 @@ class Tracer:
         if self._dump is None or exact.size > _LARGEST_TRACED:
             return
         arrays = {"reference": exact} if actual is None else {"reference": exact, "device": actual}
-        # The npz format has no bfloat16.
-        plain = {k: a.astype(np.float32) if a.dtype.kind == "V" else a for k, a in arrays.items()}
-        with atomic_write(
-            self._dump / f"{order:05}_{step.instruction.call.op}_{index}.npz"
-        ) as file:
-            np.savez(file, location=step.instruction.location, **plain)
+        path = self._dump / f"{order:05}_{step.instruction.call.op}_{index}.npz"
+        write_arrays(path, {"location": np.array(step.instruction.location), **arrays})

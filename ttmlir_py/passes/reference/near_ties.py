@@ -57,7 +57,7 @@ def extreme(
 ) -> Results | None:
     """The step's results with every near-tie decided one way; None if there can be no near-tie."""
     known = [each for each in slacks if each is not None]
-    margin = sum(known, np.float64(0))
+    margin = np.asarray(sum(known, 0.0))
     if issubclass(step.op_class, ttir.RankingOp):
         if not known and step.instruction.call.params.get("stable"):
             return None
