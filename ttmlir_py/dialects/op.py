@@ -132,6 +132,9 @@ class TensorOp(IRDLOperation, metaclass=_PlainClass):
     IS_RANDOM: ClassVar[bool] = False
     """Two runs may differ, so the op is never merged, folded or run once."""
 
+    IS_COLLECTIVE: ClassVar[bool] = False
+    """The op moves data between chips, or between them and the host, so no one chip can do it."""
+
     OPERANDS: ClassVar[dict[str, tuple[int, Operand[Any]]]]
     PARAMS: ClassVar[dict[str, Param[Any]]]
 

@@ -62,9 +62,11 @@ def _convert_weights(function: FuncOp, default: DataType | None) -> None:
 
 
 def _origin(weight: SSAValue) -> SSAValue:
-    """The tensor that a weight was moved, cast or scaled from."""
-    while isinstance(weight.owner, ttir.MovementOp | ttir.TypecastOp | ttir.MultiplyOp):
-        weight = weight.owner.operands[0]
+    """The tensor that a weight was moved, divided, cast or scaled from."""
+    while isinstance(op := weight.owner, TensorOp) and (
+        op.IS_COLLECTIVE or isinstance(op, ttir.MovementOp | ttir.TypecastOp | ttir.MultiplyOp)
+    ):
+        weight = op.operands[0]
     return weight
 
 

@@ -25,7 +25,7 @@ def _with_chains(module: ModuleOp) -> Iterator[FuncOp]:
 
 @dataclass(frozen=True)
 class Fuse(ModulePass):
-    """Fuses activations, softmax, norms, rotary embedding, attention and the ends of layers."""
+    """Finds the formulas of activations, softmax, norms, rotary embedding and attention."""
 
     name = "ttir-fusing"
 
@@ -33,13 +33,27 @@ class Fuse(ModulePass):
         for function in _with_chains(op):
             from ttmlir_py.passes.fusion.activations import ACTIVATIONS
             from ttmlir_py.passes.fusion.attention import ATTENTION
+            from ttmlir_py.passes.fusion.normalization import NORMALIZATION
+            from ttmlir_py.passes.fusion.rotary import ROTARY
+
+            Rules(CANONICAL, ACTIVATIONS, NORMALIZATION, ROTARY, ATTENTION).apply(function)
+
+
+@dataclass(frozen=True)
+class FuseLayers(ModulePass):
+    """Takes biases, scales, activations and casts into products, convolutions and norms.
+
+    It follows `ttir-fusing`, since it would take away parts of the formulas that that looks for.
+    """
+
+    name = "ttir-fuse-layers"
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        for function in _with_chains(op):
             from ttmlir_py.passes.fusion.epilogues import EPILOGUES
             from ttmlir_py.passes.fusion.normalization import NORMALIZATION
             from ttmlir_py.passes.fusion.precision import PRECISION
-            from ttmlir_py.passes.fusion.rotary import ROTARY
 
-            # Whole formulas first: sinking and epilogues would take parts of them away.
-            Rules(CANONICAL, ACTIVATIONS, NORMALIZATION, ROTARY, ATTENTION).apply(function)
             Rules(CANONICAL, SINKING, PRECISION, NORMALIZATION, EPILOGUES).apply(function)
 
 

@@ -10,10 +10,11 @@ from ttmlir_py.passes.data_types import ApplyDataTypes
 from ttmlir_py.passes.deallocate import Deallocate
 from ttmlir_py.passes.devices import PopulateArgumentTypes, RegisterDevice
 from ttmlir_py.passes.element_types import NormalizeElementTypes
-from ttmlir_py.passes.fuse import Fuse, FuseBinaryActivations, FuseHeads
+from ttmlir_py.passes.fuse import Fuse, FuseBinaryActivations, FuseHeads, FuseLayers
 from ttmlir_py.passes.inlining import Inline
 from ttmlir_py.passes.narrow_types import ExpandNarrowTypes
 from ttmlir_py.passes.options import Options
+from ttmlir_py.passes.parallelize import Parallelize
 from ttmlir_py.passes.plan import Plan
 from ttmlir_py.passes.verify_memory import VerifyMemory
 
@@ -28,6 +29,8 @@ def backend_passes(options: Options) -> list[ModulePass]:
         NormalizeElementTypes(options),
         Canonicalize(),
         fuses and Fuse(),
+        Parallelize(options),
+        fuses and FuseLayers(),
         ApplyDataTypes(options),
         fuses and FuseHeads(),
         ConvertTTIRToTTNN(),

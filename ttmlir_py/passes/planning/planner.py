@@ -100,11 +100,13 @@ class Planner:
             return True
         if not (self._constants_on_host and op.results and op.result in self._constants):
             return False
+        if op.operands:
+            # What is on the device may differ from chip to chip, so it stays there.
+            spaces = {spec_of(self._values[value]).space for value in op.operands}
+            return spaces == {Space.HOST} and not op.IS_COLLECTIVE
         # A fill that feeds the device is made there, with nothing to upload.
         users = (use.operation for use in op.result.uses)
-        return bool(op.operands) or any(
-            u.results and u.results[0] in self._constants for u in users
-        )
+        return any(u.results and u.results[0] in self._constants for u in users)
 
     # Placing one op.
 

@@ -1,0 +1,1 @@
+"""Spreads a program that was written for one chip over a mesh."""
