@@ -134,7 +134,7 @@ def test_a_sharded_layout_gives_its_cores_and_shard():
     assert spec_of_type(type) == TensorSpec((2, 60, 64), DataType.I32, Layout.TILE, memory)
 
 
-@pytest.mark.parametrize("model", ["mlp", "bert_base"])
+@pytest.mark.parametrize("model", ["mlp", "resnet50"])
 def test_layouts_print_as_upstream_prints_them(shared, model):
     def layouts(text):
         return set(re.findall(r"^#ttnn_layout\d* = (.*)", text, re.MULTILINE))

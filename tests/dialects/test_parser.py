@@ -98,6 +98,7 @@ def test_an_attribute_that_upstream_ignores_gets_a_note():
     ("text", "message"),
     [
         ("// nothing\n", "the input is empty"),
+        ("module {}".encode("utf-16").decode(errors="replace"), "not MLIR text in UTF-8"),
         ("module {" * 5000, "nesting is deeper than the limit of 32"),
         ("#a = " + "[" * 5000, "nesting is deeper than the limit of 32"),
         ("#a = " + "tuple<" * 5000, "nesting is deeper than the limit of 32"),
@@ -109,7 +110,7 @@ def test_an_attribute_that_upstream_ignores_gets_a_note():
         ('"' + "a" * 5000, "does not end on its line"),
         ("#a = loc(" + "(" * 5000, "location is malformed"),
     ],
-    ids=lambda value: value[:20],
+    ids=lambda value: ascii(value[:20]),
 )
 def test_extreme_input_is_refused(text, message):
     with pytest.raises(CompileError, match=message):

@@ -8,8 +8,8 @@ from typing import BinaryIO
 
 import click
 
-from ttmlir_py.dialects.parser import read_text
-from ttmlir_py.files import atomic_write, reported
+from ttmlir_py.dialects.parser import read_stream, read_text
+from ttmlir_py.files import atomic_write
 
 STANDARD_STREAM = "-"
 _SINGLE_DASH = re.compile(r"-(?=[a-z][\w-]{2,}(=|$))")
@@ -41,8 +41,7 @@ def read_input(path: str) -> tuple[str, str]:
     """The text, and its name for messages."""
     if path != STANDARD_STREAM:
         return read_text(path), path
-    with reported("<stdin>", "read"):
-        return sys.stdin.buffer.read().decode(errors="replace"), "<stdin>"
+    return read_stream(sys.stdin.buffer, "<stdin>"), "<stdin>"
 
 
 @contextmanager

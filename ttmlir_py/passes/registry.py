@@ -9,6 +9,7 @@ from typing import NamedTuple
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
+from xdsl.utils.exceptions import VerifyException
 
 from ttmlir_py.dialects import ttcore
 from ttmlir_py.errors import CompileError, InputError
@@ -127,6 +128,9 @@ def run_passes(
     for step in passes:
         if step.name.startswith(_TAKE_TTIR) and ttcore.is_planned(module):
             raise CompileError(f"the program is TTNN already, but --{step.name} takes TTIR")
-        step.apply(context, module)
+        try:
+            step.apply(context, module)
+        except VerifyException as error:
+            raise CompileError(f"--{step.name} cannot rewrite the program: {error}") from None
         if after_each is not None:
             after_each(step)

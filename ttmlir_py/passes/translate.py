@@ -31,7 +31,8 @@ def translate(module: ModuleOp, with_text: bool = True) -> Binary:
     if not any(record.is_public for record in records):
         raise CompileError("the module has no public function")
     if len({record.name for record in records}) < len(records):
-        raise CompileError("two functions in different modules have the same name")
+        message = "two functions in different modules have the same name"
+        raise CompileError(f"{message}; compile them apart, as --split-input-file does")
     text = print_module(module, elide_above=_SHOWN_ELEMENTS) if with_text else ""
     return Binary(ttcore.system_of(module), records, settings_of(module), text)
 

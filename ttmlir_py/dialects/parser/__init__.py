@@ -2,6 +2,7 @@
 
 import os
 import struct
+from typing import BinaryIO
 
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.utils.exceptions import DiagnosticException, ParseError
@@ -10,9 +11,11 @@ from ttmlir_py.dialects.diagnostics import Diagnostic, Origin, Source, SourceErr
 from ttmlir_py.dialects.parser.lexer import next_token
 from ttmlir_py.dialects.parser.operations import ModuleParser
 from ttmlir_py.dialects.verifier import find_errors
-from ttmlir_py.files import StrPath, read_bytes
+from ttmlir_py.errors import InputError
+from ttmlir_py.files import StrPath, reported
 
 MAX_TEXT_BYTES = 1 << 32
+_CHUNK_BYTES = 1 << 24
 
 _BAD_VALUES = (
     ArithmeticError,
@@ -33,6 +36,9 @@ def parse_module(
     source = Source(name, normalized(text))
     if is_blank(source.text):
         raise SourceError([Diagnostic("the input is empty", Origin(source=source))])
+    if "\0" in source.text:
+        message = "the input is not MLIR text in UTF-8: it is a binary file, or UTF-16"
+        raise SourceError([Diagnostic(message, Origin(positions=(source.position(0),)))])
     parser = None
     try:
         parser = parser_type(source)
@@ -58,7 +64,18 @@ def is_blank(text: str) -> bool:
 
 
 def read_text(path: StrPath) -> str:
-    return read_bytes(path, MAX_TEXT_BYTES).decode(errors="replace")
+    with reported(path, "read the file"), open(path, "rb") as stream:
+        return read_stream(stream, os.fspath(path))
+
+
+def read_stream(stream: BinaryIO, name: str) -> str:
+    """In chunks, since asking for the whole limit at once would reserve that much memory."""
+    data = bytearray()
+    while chunk := stream.read(_CHUNK_BYTES):
+        data += chunk
+        if len(data) > MAX_TEXT_BYTES:
+            raise InputError(f"the text is longer than the limit of {MAX_TEXT_BYTES:,} B", name)
+    return data.decode(errors="replace")
 
 
 def read_module(path: StrPath) -> ModuleOp:

@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any
 
 from xdsl.dialects import func
-from xdsl.dialects.builtin import LocationAttr, ModuleOp, UnregisteredOp
+from xdsl.dialects.builtin import ArrayAttr, LocationAttr, ModuleOp, UnregisteredOp
 from xdsl.ir import Attribute, Operation, Region, SSAValue
 from xdsl.parser import UnresolvedOperand
 from xdsl.utils.exceptions import ParseError
@@ -235,6 +235,9 @@ def _sort_out_stray_attributes(op: TensorOp) -> None:
     declared = op.get_irdl_definition().properties
     for name in [name for name in (*op.properties, *op.attributes) if name not in declared]:
         message = f"has no attribute '{name}'"
+        if op.properties.get(name) == ArrayAttr(()):  # such as no activations: it asks for nothing
+            del op.properties[name]
+            continue
         if near := _misspelling(name, type(op), op.properties):
             raise op_error(op, message + near)
         if name in op.properties and not ttcore.is_compiled(op.name):
