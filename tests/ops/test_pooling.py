@@ -1,5 +1,7 @@
 from math import inf
 
+import pytest
+
 from tests.harness import F, Row, bf16, f32, i32, op_tests
 from tests.ops.test_convolution import channels_first, margins
 
@@ -81,3 +83,10 @@ ROWS = [
 ]
 
 test_reference, test_model, test_vendor = op_tests(ROWS)
+
+
+@pytest.mark.parametrize(("tiles", "blocks"), [(4, (4,)), (12, (8, 4)), (16, (8, 8))])
+def test_channels_are_reduced_in_blocks_of_the_destination_register(tiles, blocks):
+    with max_pool(bf16(1, 2, 2, 32 * tiles), 3, 1, 1, id="").compile("n150") as program:
+        calls = [step.call for step in program.function().instructions]
+    assert [call.plan["blocks"] for call in calls if call.op == "max_pool2d"] == [blocks]
