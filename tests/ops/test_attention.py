@@ -103,7 +103,8 @@ ROWS = [
     prefill("one-query", bf16, (4, 2), 1, 96, 32, mask=(2, 1, 1, 96)),
     prefill("odd-head-size", bf16, (2, 2), 33, 33, 40, is_causal=True),
     prefill("causal-window", bf16, (2, 2), 70, 70, 32, is_causal=True, sliding_window_size=9),
-    prefill("window", bf16, (2, 2), 70, 70, 32, sliding_window_size=9),
+    prefill("window", bf16, (2, 2), 96, 96, 32, sliding_window_size=9),
+    prefill("ragged-window", bf16, (2, 2), 70, 70, 32, sliding_window_size=9),
     prefill("masked-window", bf16, (2, 2), 32, 32, 32, (1, 1, 32, 32), sliding_window_size=8),
     prefill("sinks", bf16, (4, 2), 32, 32, 32, sinks=True, is_causal=True),
     prefill("huge-head", bf16, (1, 1), 32, 32, 4096, is_causal=True),
@@ -157,3 +158,8 @@ ROWS = [
     rotary("rotary-odd", f32(2, 3, 5, 10), f32(2, 1, 5, 10)),
 ]
 test_reference, test_model, test_vendor = op_tests(ROWS)
+
+
+def test_unfused_attention_in_parts(monkeypatch):
+    monkeypatch.setattr("ttmlir_py.passes.lowering.attention._MOST_SCORES", 1)
+    test_model(prefill("parts", f32, (2, 1), 70, 70, 8, is_causal=True))

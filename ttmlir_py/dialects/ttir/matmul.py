@@ -1,7 +1,8 @@
 """Matrix products."""
 
 from collections.abc import Sequence
-from itertools import zip_longest
+
+from xdsl.utils.exceptions import VerifyException
 
 from ttmlir_py.dialects.codecs import BOOL, I64_ARRAY, STRING
 from ttmlir_py.dialects.op import (
@@ -13,6 +14,7 @@ from ttmlir_py.dialects.op import (
     param,
     require,
 )
+from ttmlir_py.dialects.ttir.elementwise.bases import broadcast_shapes
 from ttmlir_py.dialects.types import shape_of
 from ttmlir_py.hardware.tensors import Shape
 
@@ -21,13 +23,11 @@ ACTIVATIONS = ("relu", "relu6", "gelu", "gelu_tanh", "silu", "sigmoid", "tanh", 
 
 
 def _broadcast(left: Shape, right: Shape, what: str) -> Shape:
-    pairs = list(zip_longest(reversed(left), reversed(right), fillvalue=1))
-    require(
-        all(x == y or 1 in (x, y) for x, y in pairs),
-        f"{what} must be broadcast compatible, but are {format_shape(left)} "
-        f"and {format_shape(right)}",
-    )
-    return tuple(y if x == 1 else x for x, y in reversed(pairs))
+    try:
+        return broadcast_shapes(left, right)
+    except VerifyException:
+        shapes = f"{format_shape(left)} and {format_shape(right)}"
+        raise VerifyException(f"{what} must be broadcast compatible, but are {shapes}") from None
 
 
 def _dim_from_back(shape: Shape, offset: int) -> int | None:

@@ -193,10 +193,8 @@ class DecodeRule(Rule):
         *table, mask, at, sinks = request.inputs[3:]
         if query.width % TILE or key.height % TILE or not key.volume:
             return []  # The kernel would read the padding.
-        if request.params["is_causal"] == (at is None and mask is not None) or (
-            request.params.get("sliding_window_size") and not request.params["is_causal"]
-        ):
-            return []
+        if request.params.get("sliding_window_size") and not request.params["is_causal"]:
+            return []  # The kernel would place the window at the end of the cache.
         inputs = (query, key, value, *(spec and index_rows(spec) for spec in table))
         call = request._replace(
             inputs=(*inputs, _bias(mask), at and index_rows(at), _bias(sinks)),

@@ -44,6 +44,12 @@ def compute_config(target: Target, **settings: bool) -> Config:
     )
 
 
+def exact_activation(name: str) -> Config:
+    """A fused activation, with the parameters that turn the vendor's approximation off."""
+    params = {"gelu": (0.0,), "sigmoid": (4.0, 0.0)}.get(name)
+    return Config("unary_with_param", op_type=name, **({"params": params} if params else {}))
+
+
 def interleaved_tiles(spec: TensorSpec) -> TensorSpec:
     """`spec` in tiles: in L1 if it lies there, and else in DRAM."""
     return TensorSpec(spec.shape, spec.dtype, Layout.TILE, L1 if spec.space is Space.L1 else DRAM)

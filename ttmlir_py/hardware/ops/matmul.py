@@ -11,6 +11,7 @@ from ttmlir_py.hardware.ops.common import (
     check_tiles,
     compute_config,
     divisors,
+    exact_activation,
     first_cores,
     interleaved_tiles,
     largest_divisor,
@@ -248,20 +249,14 @@ def _configured(call: Call, share: Blocking, target: Target, fraction: int) -> C
     resident = sum(bank_bytes(spec, chip) for spec in call.tensors if spec.space is Space.L1)
     room = (chip.usable_l1 - resident) // fraction
     blocking = _fitted(share, product, room)
+    most = chip.dst_tiles(product.fp32_dest)
     subblocks = [
-        (high, largest_divisor(blocking.block_n, chip.dst_tiles(product.fp32_dest) // high))
-        for high in divisors(
-            min(blocking.block_m, product.m)
-            if share.strategy is Strategy.REUSE
-            else blocking.block_m
-        )
-        if high <= (1 if product.result.sharding else chip.dst_tiles(product.fp32_dest))
+        (high, largest_divisor(blocking.block_n, most // high))
+        for high in divisors(blocking.block_m)
+        if high <= (1 if product.result.sharding else most)
     ]
     widest = max(subblocks, key=lambda subblock: (subblock[0] * subblock[1], subblock[1]))
-    activation = None
-    if name is not None:
-        params = {"params": _EXACT_ACTIVATIONS[name]} if name in _EXACT_ACTIVATIONS else {}
-        activation = Config("unary_with_param", op_type=name, **params)
+    activation = None if name is None else exact_activation(name)
     fast, safe = (
         call.with_params(activation=None, matmul_program_config=choice.config(activation))
         for choice in (blocking._replace(subblock=widest), blocking)

@@ -42,7 +42,8 @@ def matmul(
     else:
         product = np.atleast_1d(a @ b)
     if bias is not None:
-        product = product + bias
+        fits = np.broadcast_shapes(product.shape, bias.shape) == product.shape
+        product = np.add(product, bias, out=product if fits and bias.dtype == a.dtype else None)
     fused = matmul_program_config.get("fused_activation") if matmul_program_config else None
     return activate(activate(product, fused), activation)
 

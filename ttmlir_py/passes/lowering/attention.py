@@ -7,9 +7,12 @@ from xdsl.ir import SSAValue
 from ttmlir_py.dialects import ttir, ttnn
 from ttmlir_py.dialects.builder import Builder
 from ttmlir_py.dialects.types import dtype_of, shape_of, spec_of
-from ttmlir_py.hardware.formats import TILE, DataType
+from ttmlir_py.hardware.formats import TILE, DataType, ceil_div, round_up
 from ttmlir_py.hardware.tensors import Shape, TensorSpec
 from ttmlir_py.passes.rewriting import fallback, lowers
+
+_MOST_SCORES = 1 << 27
+"""Unfused attention takes its queries in parts, so that long sequences still fit in DRAM."""
 
 
 def positions(b: Builder, shape: Shape, dim: int) -> SSAValue:
@@ -90,7 +93,9 @@ def lower_attention(op: ttir.ScaledDotProductAttentionOp, b: Builder) -> SSAValu
     _, heads, rows, size = shape_of(op.query)
     query, mask, sinks = op.query, op.attention_mask, op.attention_sink
     params = {**op.params, "scale": op.effective_scale}
-    if mask is not None and op.sliding_window_size:
+    # The vendor's window goes with no mask, and would reach into the padding after the last key.
+    is_ragged = not op.is_causal and shape_of(op.key)[2] % TILE
+    if op.sliding_window_size and (mask is not None or is_ragged):
         mask, params["sliding_window_size"] = _whole_bias(op, b), None
     if mask is not None:
         mask = b.broadcast(mask, ttir.with_entry(shape_of(mask), 2, rows))
@@ -108,8 +113,15 @@ def lower_attention(op: ttir.ScaledDotProductAttentionOp, b: Builder) -> SSAValu
 
 @fallback(ttnn.ScaledDotProductAttentionOp)
 def unfuse_attention(op: ttir.ScaledDotProductAttentionOp, b: Builder) -> SSAValue:
-    bias = _whole_bias(op, b)
-    return _unfused(b, op.query, op.key, op.value, op.effective_scale, bias, op.attention_sink)
+    (batch, heads, rows, _), keys = shape_of(op.query), shape_of(op.key)[2]
+    bias, scale, parts = _whole_bias(op, b), op.effective_scale, []
+    step = round_up(ceil_div(_MOST_SCORES, max(1, batch * heads * keys)), TILE)
+    for start in range(0, max(1, rows), step):
+        cut = (2, start, min(rows, start + step))
+        part = bias if bias is None or shape_of(bias)[2] == 1 else b.slice(bias, *cut)
+        query = b.slice(op.query, *cut)
+        parts.append(_unfused(b, query, op.key, op.value, scale, part, op.attention_sink))
+    return b.concat(parts, 2)
 
 
 def _unpaged(b: Builder, cache: SSAValue, page_table: SSAValue) -> SSAValue:
