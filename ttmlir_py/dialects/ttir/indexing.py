@@ -18,7 +18,7 @@ class EmbeddingOp(TensorOp):
     weight = operand()
 
     def result_shapes(self) -> Sequence[Shape]:
-        indices, table = shape_of(self.input), shape_of(self.weight)
+        indices, table = shape_of(self.input), list(shape_of(self.weight))
         require(len(indices) <= 2, f"input must have at most 2 dimensions, but has {len(indices)}")
         require(
             len(table) >= 2 and prod(table[:-2]) == 1,
@@ -65,7 +65,7 @@ class AlongDimOp(TensorOp):
     index = operand()
     dim = param(codecs.I32)
 
-    def check(self) -> None:
+    def check_index(self) -> None:
         data, index = shape_of(self.input), shape_of(self.index)
         require(
             len(data) == len(index) >= 1,
@@ -90,12 +90,10 @@ class AlongDimOp(TensorOp):
 
 class GatheringOp(AlongDimOp):
     def result_shapes(self) -> Sequence[Shape]:
-        return [shape_of(self.index)]
-
-    def check(self) -> None:
         dtype = dtype_of(self.index)
         require(not dtype.is_float, f"index must have an integer type, but has {dtype}")
-        super().check()
+        self.check_index()
+        return [shape_of(self.index)]
 
     def axes(self) -> Sequence[Axis]:
         index = shape_of(self.index)
@@ -133,9 +131,7 @@ class GatherOp(GatheringOp):
         return [(*index[:-1], table[1])]
 
     def check(self) -> None:
-        if not self.picks_rows:
-            require("dim" in self.properties, "requires attribute 'dim'")
-            super().check()
+        require(self.picks_rows or "dim" in self.properties, "requires attribute 'dim'")
 
     def axes(self) -> Sequence[Axis]:
         return () if self.picks_rows else super().axes()
@@ -150,7 +146,7 @@ class ScatterOp(AlongDimOp):
     scatter_reduce_type = param(codecs.REDUCE_TYPE)
 
     def check(self) -> None:
-        super().check()
+        self.check_index()
         index, source = shape_of(self.index), shape_of(self.source)
         require(
             index == source,

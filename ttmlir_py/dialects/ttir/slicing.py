@@ -29,9 +29,12 @@ def _checked_range(dim: int, size: int, begin: int, end: int, step: int) -> rang
 
 
 class SlicingOp(MovementOp):
-    def check(self) -> None:
-        old, new = dtype_of(self.input), dtype_of(self.result)
-        require(old is new, f"result must have the input's element type {old}, but has {new}")
+    def verify_(self) -> None:
+        """A wrong element type is reported ahead of a wrong shape, as upstream does."""
+        if self.operands and self.results:
+            old, new = dtype_of(self.operands[0]), dtype_of(self.result)
+            require(old is new, f"result must have the input's element type {old}, but has {new}")
+        super().verify_()
 
 
 class SliceStaticOp(SlicingOp):
@@ -106,6 +109,11 @@ class IndexOp(SlicingOp):
         require(shape, "input must have at least 1 dimension, but is a scalar")
         require(self.dim >= 0, f"dimension {self.dim} must not be negative")
         dim = checked_dim(self.dim, len(shape))
+        size = shape[dim]
+        require(
+            -size <= self.begin < size,
+            f"begin {self.begin} is outside [{-size}, {size}) for dimension {dim} of size {size}",
+        )
         taken = _checked_range(dim, shape[dim], self.begin, self.end, self.step)
         return [taken if other == dim else range(size) for other, size in enumerate(shape)]
 

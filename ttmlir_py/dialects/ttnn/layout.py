@@ -18,7 +18,7 @@ class GetDeviceOp(TTNNOp):
     mesh_offset = param(codecs.MESH_OFFSET, None)
 
     @classmethod
-    def of(cls, mesh_shape: tuple[int, ...] = (1, 1)) -> Self:
+    def of(cls, mesh_shape: tuple[int, int] = (1, 1)) -> Self:
         properties = {
             "mesh_offset": codecs.MESH_OFFSET.encode((0, 0)),
             "mesh_shape": codecs.MESH_SHAPE.encode(mesh_shape),

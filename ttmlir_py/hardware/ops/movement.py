@@ -129,6 +129,8 @@ class Repeat(MovementRule):
             raise Refused(f"it needs a factor for each of {x.rank} dimensions")
         if x.shape == result.shape:
             return copy(run, x, result.memory)
+        if x.dtype is DataType.U8:
+            raise Refused("it does not take u8")
         is_generated = 2 <= x.rank <= 4
         keeps_tiles = is_whole_tiles(x) or (is_generated and factors[-2:] == (1, 1))
         if x.is_tiled and keeps_tiles:
@@ -182,6 +184,8 @@ class RepeatInterleave(MovementRule):
         if self._repeats_pages(call):
             page = run.aligned_page(x, result)
             return run.paged(result, max(_pages_in_flight(run, result, page), 2) * page)
+        if x.dtype in _NARROW_INTEGERS:
+            raise Refused(f"it does not take {x.dtype}")
         # The buffers err high: those of the widest row that any step may hold.
         rows = result.with_layout(Layout.ROW_MAJOR).with_dtype(DataType.F32)
         widest = max(x.width, x.height if call.params["dim"] % x.rank == x.rank - 1 else 1)

@@ -58,7 +58,7 @@ def reshape(
     result = TensorSpec(shape, x.dtype, x.layout, memory or x.memory)
     if result.volume != x.volume:
         raise Refused(f"{x} and {result} differ in their number of elements")
-    if shape == x.shape:
+    if shape == x.shape == x.padded_shape:
         return copy(run, x, result.memory)
     if x.memory == result.memory and _keeps_pages(x, result):
         return result

@@ -207,7 +207,7 @@ class Pad(MovementRule):
         if not x.is_tiled:
             return value == 0 or x.dtype is not DataType.F32  # It would be written as two bf16.
         # Within its own tiles, the result would share a buffer whose padding other ops overwrite.
-        return x.rank > 1 and x.padded_shape != call.output.padded_shape
+        return x.padded_shape != call.output.padded_shape
 
     def trace(self, run: Launches, call: Call) -> TensorSpec:
         x, padding = call.input(0), call.params["padding"]
@@ -223,8 +223,10 @@ class Pad(MovementRule):
         if any(padding[::2]):
             raise Refused("tiles are padded only at the end")
         x = fill_padding(run, x)
-        if x.rank == 1 or x.padded_shape == result.padded_shape:
+        if x.padded_shape == result.padded_shape:
             return x.with_shape(result.shape)
+        if x.rank == 1:
+            raise Refused("a tiled vector is padded only within its own tiles")
         widened = run.typecast(x, DataType.BF16 if x.dtype.is_block_float else x.dtype)
         padded = run.paged(result.with_dtype(widened.dtype), 3 * widened.page_bytes)
         return run.typecast(padded, x.dtype)

@@ -93,6 +93,8 @@ class _Conversion:
         return self.launch(SINGLE_CORE, tiles, tiles * self.pair_bytes, 1)
 
     def on_one_core_padded(self, rows: TensorSpec) -> TensorSpec:
+        if rows.dtype is DataType.U8:
+            raise Refused("one core converts u8 only in whole tiles")
         per_tile = rows.dtype.element_bytes * (2 * TILE + 1) * TILE
         return self.on_one_core(per_tile, self.run.half_l1 - 32)
 

@@ -13,7 +13,7 @@ _REDUCTIONS = {"sum": np.add, "prod": np.multiply, "min": np.minimum, "max": np.
 
 def _positions(index: Array, dim: int) -> list[Array]:
     """For each dimension, where the entries of `index` point."""
-    positions = list(np.indices(index.shape, sparse=True))
+    positions: list[Array] = [*np.indices(index.shape, sparse=True)]
     positions[dim] = index.astype(np.intp)
     return positions
 
