@@ -35,6 +35,6 @@ class EraseInverseOps(ModulePass):
     name = "ttir-erase-inverse-ops"
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        rules = Rules(MOVEMENT, SINKING)
+        rules = Rules(MOVEMENT, SINKING, lowered=True)
         for function in functions(op):
             rules.apply(function)

@@ -8,6 +8,7 @@ from xdsl.ir import Operation, SSAValue
 
 from ttmlir_py.dialects.builder import Builder
 from ttmlir_py.dialects.op import TensorOp
+from ttmlir_py.dialects.ttnn.base import TTNNOp
 from ttmlir_py.dialects.types import spec_of
 from ttmlir_py.passes.constants import Constants
 from ttmlir_py.passes.effects import pin_around_writes
@@ -32,11 +33,14 @@ class Rewriter(Builder):
 class Rules:
     """Rules for an op class also apply to its subclasses, in the order they were declared.
 
+    TTNN ops inherit from TTIR ops but may do more, so only rules made with `lowered` see them.
+
     A rule takes the op and a `Rewriter`. It builds a replacement and returns its values, or it
     returns None having built nothing.
     """
 
-    def __init__(self, *others: "Rules") -> None:
+    def __init__(self, *others: "Rules", lowered: bool = False) -> None:
+        self._lowered = lowered
         self._rules: list[tuple[tuple[type, ...], Callable[..., Replacement]]] = [
             entry for other in others for entry in other._rules
         ]
@@ -72,6 +76,8 @@ class Rules:
         rules = self._by_class.get(type(op))
         if rules is None:
             rules = [rule for classes, rule in self._rules if isinstance(op, classes)]
+            if isinstance(op, TTNNOp) and not self._lowered:
+                rules = []
             self._by_class[type(op)] = rules
         rewriter = Rewriter(op, constants)
         for rule in rules:

@@ -7,7 +7,7 @@ from ttmlir_py.dialects.types import dtype_of, spec_of
 from ttmlir_py.hardware.params import Config
 from ttmlir_py.passes.rules import Rewriter, Rules, sole_producer
 
-BINARY = Rules()
+BINARY = Rules(lowered=True)
 
 _ARITHMETIC = (ttnn.AddOp, ttnn.SubtractOp, ttnn.MultiplyOp)
 _OPERAND_ACTIVATIONS = ("input_tensor_a_activations", "input_tensor_b_activations")
