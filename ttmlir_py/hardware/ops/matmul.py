@@ -24,13 +24,13 @@ from ttmlir_py.hardware.ops.matmul_blocking import (
     Strategy,
 )
 from ttmlir_py.hardware.ops.matmul_defaults import around_shards, default_blocking, spread
-from ttmlir_py.hardware.params import Config
-from ttmlir_py.hardware.system import Chip
+from ttmlir_py.hardware.system import Arch, Chip
 from ttmlir_py.hardware.tensors import Memory, Sharding, Space, TensorSpec
 
 _FLOATS = (DataType.F32, DataType.BF16, DataType.BFP8, DataType.BFP4)
 _DEEPEST_BLOCK = 8
 """Tiles of the contraction in a block; more would only delay the first product."""
+_DEEPEST_SINGLE_BLOCK = 32
 _SHARES_OF_L1 = (1, 4, 16)
 """Candidates are offered for these fractions of L1, so that one fits beside live tensors."""
 _EXACT_ACTIVATIONS = {"gelu": (0.0,), "sigmoid": (4.0, 0.0)}
@@ -248,7 +248,7 @@ def _configured(call: Call, share: Blocking, target: Target, fraction: int) -> C
     chip, product, name = target.chip, Product.of(call), call.params.get("activation")
     resident = sum(bank_bytes(spec, chip) for spec in call.tensors if spec.space is Space.L1)
     room = (chip.usable_l1 - resident) // fraction
-    blocking = _fitted(share, product, room)
+    blocking = _fitted(share, product, room, _depths(share, product, chip))
     most = chip.dst_tiles(product.fp32_dest)
     subblocks = [
         (high, largest_divisor(blocking.block_n, most // high))
@@ -264,15 +264,23 @@ def _configured(call: Call, share: Blocking, target: Target, fraction: int) -> C
     return safe if violations(fast, target) else fast
 
 
-def _fitted(share: Blocking, product: Product, room: int) -> Blocking:
+def _depths(share: Blocking, product: Product, chip: Chip) -> list[int]:
+    """Tiles of the contraction that a block may have, the most wanted first."""
+    # Partial sums are written out after each block, which one tile of depth does not pay for.
+    depths = [k for k in divisors(share.block_k) if 1 < k <= _DEEPEST_BLOCK] or [1]
+    reads_shard = product.a.sharding and share.strategy is Strategy.TALL
+    # Without a bias, f32 partial sums are reloaded in a way that Wormhole's simulator rejects.
+    reloads = chip.arch is Arch.WORMHOLE and product.fp32_dest and product.bias is None
+    if reads_shard or (reloads and share.block_k <= _DEEPEST_SINGLE_BLOCK):
+        return [share.block_k, *depths]
+    return depths
+
+
+def _fitted(share: Blocking, product: Product, room: int, depths: list[int]) -> Blocking:
     """Larger blocks read the operands fewer times, so the contraction's depth gives way first."""
     is_whole = share.strategy is Strategy.REUSE
     heights = [share.core_m] if is_whole else divisors(share.core_m)
     widths = [share.core_n] if is_whole or product.result.sharding else divisors(share.core_n)
-    # Partial sums are written out after each block, which one tile of depth does not pay for.
-    depths = [k for k in divisors(share.block_k) if 1 < k <= _DEEPEST_BLOCK] or [1]
-    if product.a.sharding and share.strategy is Strategy.TALL:
-        depths = [share.block_k, *depths]
     blocks = sorted(((m, n) for m in heights for n in widths), key=lambda b: 1 / b[0] + 1 / b[1])
     for m, n in blocks:
         for k in depths:
