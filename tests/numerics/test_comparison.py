@@ -19,8 +19,8 @@ def changed(index, value):
         (X * 1.02, "error 0.02 exceeds 0.01"),
         (X + 0.05, "exceeds"),
         (changed(700_000, X[700_000] + 3), "one element is far out: [700000]"),
-        (changed(5, np.nan), "NaN or infinity differs: [5] is nan"),
-        (changed(5, np.inf), "NaN or infinity differs: [5] is inf"),
+        (changed(5, np.nan), "huge value differs: [5] is nan"),
+        (changed(5, np.inf), "huge value differs: [5] is inf"),
         (X[1:], "shape is"),
     ],
 )
@@ -37,7 +37,10 @@ def test_special_values_must_match_by_position_and_sign():
 
 
 def test_a_mask_value_does_not_hide_errors_beside_it():
-    assert not compare(np.array([-3e38, 2.0]), np.array([-3e38, 1.0]), 1e-2).passed
+    expected = np.array([-3e38, 1.0])
+    assert compare(expected * 1.001, expected, 1e-2).passed
+    for wrong in ([-3e38, 2.0], [-1e38, 1.0], [-np.inf, 1.0]):
+        assert not compare(np.array(wrong), expected, 1e-2).passed
 
 
 def test_integers_are_exact_beyond_what_a_float_holds():

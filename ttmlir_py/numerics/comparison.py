@@ -9,8 +9,8 @@ import numpy as np
 from ttmlir_py.hardware.formats import DataType
 from ttmlir_py.numerics.dtypes import Array
 
-MASK_MAGNITUDE = 1e30
-"""Values beyond this stand for infinity in masks. They are kept out of every RMS."""
+MASK_MAGNITUDE = 1e29
+"""Larger values, as in masks, would hide every error in an RMS. They are compared one by one."""
 
 _TOLERANCES = {DataType.BF16: 1e-2, DataType.BFP8: 3e-2, DataType.BFP4: 0.3}
 _DEFAULT_TOLERANCE = 2e-3
@@ -19,6 +19,7 @@ _GREATEST_TOLERANCE = 0.5
 _PEAK_TO_RMS = 20
 _KOLMOGOROV_BOUND = 2.7
 """Two samples of one distribution exceed it once in a million times."""
+_MASK_TOLERANCE = 0.05
 _CHUNK = 1 << 18
 
 
@@ -79,7 +80,7 @@ def compare(actual: Array, expected: Array | Expectation, tolerance: float) -> C
     distance = _distance(actual, nearest)
     problem = ""
     if distance.misplaced is not None:
-        problem = f"NaN or infinity differs: {_element(actual, nearest, distance.misplaced)}"
+        problem = f"a NaN, infinity or huge value differs: {_element(actual, nearest, distance.misplaced)}"
     elif distance.rms > tolerance:
         problem = f"error {distance.rms:.2g} exceeds {tolerance:.2g}: "
         problem += _element(actual, nearest, distance.worst)
@@ -159,7 +160,7 @@ def _chunks(array: Array) -> Iterator[Array]:
     for start in range(0, flat.size, _CHUNK):
         chunk = flat[start : start + _CHUNK].astype(np.float64)
         magnitude = np.abs(chunk)
-        chunk[magnitude > MASK_MAGNITUDE] *= inf
+        chunk[magnitude > np.finfo(np.float32).max] *= inf
         chunk[magnitude < np.finfo(np.float32).tiny] = 0
         yield chunk
 
@@ -168,7 +169,7 @@ def finite_rms(array: Array) -> float:
     """The RMS of the values that are neither NaN, infinite nor masks."""
     squares, count = 0.0, 0
     for chunk in _chunks(array):
-        finite = chunk[np.isfinite(chunk)]
+        finite = chunk[np.abs(chunk) < MASK_MAGNITUDE]
         squares, count = squares + float(finite @ finite), count + finite.size
     return sqrt(squares / max(count, 1))
 
@@ -178,9 +179,9 @@ def _distance(actual: Array, expected: Array) -> _Distance:
     scale = finite_rms(expected) or 1.0
     squares, count, peak, worst, misplaced = 0.0, 0, 0.0, 0, None
     for number, (got, wanted) in enumerate(zip(_chunks(actual), _chunks(expected), strict=True)):
-        special = ~(np.isfinite(got) & np.isfinite(wanted))
+        special = ~((np.abs(got) < MASK_MAGNITUDE) & (np.abs(wanted) < MASK_MAGNITUDE))
         if special.any():
-            wrong = special & (got != wanted) & ~(np.isnan(got) & np.isnan(wanted))
+            wrong = special & ~np.isclose(got, wanted, _MASK_TOLERANCE, 0, equal_nan=True)
             if misplaced is None and wrong.any():
                 misplaced = number * _CHUNK + int(wrong.argmax())
             got[special] = wanted[special] = 0
