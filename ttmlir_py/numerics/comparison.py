@@ -80,7 +80,8 @@ def compare(actual: Array, expected: Array | Expectation, tolerance: float) -> C
     distance = _distance(actual, nearest)
     problem = ""
     if distance.misplaced is not None:
-        problem = f"a NaN, infinity or huge value differs: {_element(actual, nearest, distance.misplaced)}"
+        problem = "a NaN, infinity or huge value differs: "
+        problem += _element(actual, nearest, distance.misplaced)
     elif distance.rms > tolerance:
         problem = f"error {distance.rms:.2g} exceeds {tolerance:.2g}: "
         problem += _element(actual, nearest, distance.worst)

@@ -39,6 +39,7 @@ ANY = Domain()
 _POSITIVE = Domain(low=0.25)
 _NEAR_ONE = Domain(0.75, 1.25)
 _MASK = Domain(is_mask=True)
+_FREQUENCY = Domain(scale=0.02)
 _SMALL = Domain(scale=0.1)
 
 Needs = Mapping[int, Domain]
@@ -55,14 +56,19 @@ def _weights(fan_in: int) -> Domain:
     return Domain(scale=1 / sqrt(max(fan_in, 1)))
 
 
+def _product(depth: int) -> Needs:
+    # An outer product makes angles from positions and frequencies. Large angles magnify rounding.
+    return {1: _weights(depth), 2: _SMALL} if depth > 1 else {0: _FREQUENCY, 1: _FREQUENCY}
+
+
 def _matrix_product(call: Call) -> Needs:
     left = call.input(0)
-    return {1: _weights(left.height if call.params.get("transpose_a") else left.width), 2: _SMALL}
+    return _product(left.height if call.params.get("transpose_a") else left.width)
 
 
 def _dot_general(call: Call) -> Needs:
     shape = call.input(0).shape
-    return {1: _weights(prod(shape[dim] for dim in call.params["contract_dims_lhs"]))}
+    return _product(prod(shape[dim] for dim in call.params["contract_dims_lhs"]))
 
 
 def _convolution(call: Call) -> Needs:
