@@ -18,10 +18,11 @@ class GetDeviceOp(TTNNOp):
     mesh_offset = param(codecs.MESH_OFFSET, None)
 
     @classmethod
-    def of(cls, mesh_shape: tuple[int, int] = (1, 1)) -> Self:
+    def of(cls, mesh_shape: Sequence[int]) -> Self:
+        rows, columns = mesh_shape
         properties = {
             "mesh_offset": codecs.MESH_OFFSET.encode((0, 0)),
-            "mesh_shape": codecs.MESH_SHAPE.encode(mesh_shape),
+            "mesh_shape": codecs.MESH_SHAPE.encode((rows, columns)),
         }
         return cls.create(result_types=[DEVICE], properties=properties)
 

@@ -9,7 +9,7 @@ from ttmlir_py.hardware.ops.movement import MovementRule, movable, movable_resul
 from ttmlir_py.hardware.ops.reshaping import fill_padding
 from ttmlir_py.hardware.ops.slicing import sliced
 from ttmlir_py.hardware.ops.tilizing import is_whole_tiles, to_rows, to_tiles
-from ttmlir_py.hardware.tensors import Layout, TensorSpec
+from ttmlir_py.hardware.tensors import DRAM, Layout, TensorSpec
 
 _EMBEDDING_BUDGET = 1 << 20
 """Bytes of a table's rows that a core holds at once, whatever the size of L1."""
@@ -26,6 +26,9 @@ def _as_index(spec: TensorSpec, layout: Layout) -> TensorSpec:
 class Embedding(MovementRule):
     def candidates(self, request: Call, target: Target) -> Iterable[Call]:
         indices, table = request.input(0), movable(request.input(1), Layout.ROW_MAJOR)
+        if table.page_bytes % target.chip.noc_dram_address_align_bytes:
+            # Rows are read rounded up, which at the top of L1 runs past its end.
+            table = table.with_memory(DRAM)
         inputs = (_as_index(indices, Layout.ROW_MAJOR), table)
         layouts = [Layout.TILE] if is_whole_tiles(request.output) else []
         for layout in (*layouts, Layout.ROW_MAJOR):
