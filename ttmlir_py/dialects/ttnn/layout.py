@@ -1,6 +1,7 @@
 """Ops on where a tensor lies and how it is stored. The result's type says what each one does."""
 
 from collections.abc import Sequence
+from math import prod
 from typing import Self
 
 from ttmlir_py.dialects import codecs
@@ -19,7 +20,7 @@ class GetDeviceOp(TTNNOp):
 
     @classmethod
     def of(cls, mesh_shape: Sequence[int]) -> Self:
-        rows, columns = mesh_shape
+        rows, columns = prod(mesh_shape[:-1]), prod(mesh_shape[-1:])
         properties = {
             "mesh_offset": codecs.MESH_OFFSET.encode((0, 0)),
             "mesh_shape": codecs.MESH_SHAPE.encode((rows, columns)),
