@@ -1,0 +1,1 @@
+"""Random programs and systems for tools/fuzz.py."""
