@@ -2,7 +2,8 @@
 
 import gc
 import os
-from collections.abc import Callable, Iterator, Sequence
+import sys
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
 from typing import Any
@@ -14,11 +15,13 @@ from ttmlir_py.api.program import Program
 from ttmlir_py.dialects import ttcore
 from ttmlir_py.dialects.parser import parse_module, read_text
 from ttmlir_py.errors import InputError
+from ttmlir_py.frontends.torch_tensors import is_torch
 from ttmlir_py.passes.options import DEFAULTS, Options
 from ttmlir_py.passes.pipelines import backend_passes
 from ttmlir_py.passes.registry import run_passes
 from ttmlir_py.passes.translate import translate
 from ttmlir_py.runtime.device import Device
+from ttmlir_py.schemas.records import Binary
 
 Source = Callable[[], ModuleOp]
 """Gives a fresh module each time, since passes change the one that they are given."""
@@ -26,7 +29,7 @@ Source = Callable[[], ModuleOp]
 
 def compile(
     model: Any,
-    examples: Sequence[Any] | None = None,
+    examples: Sequence[Any] | Mapping[str, Any] | None = None,
     *,
     backend: Backend = "model",
     device: Device | None = None,
@@ -35,24 +38,43 @@ def compile(
     """Compiles a model into a program that is planned to fit its system.
 
     Args:
-        model: MLIR text, or the path of a file of it. TTNN that is already planned is taken as is.
-        examples: arguments that give a framework's model its shapes and types.
+        model: a PyTorch module or function, MLIR text, or the path of a file of it. TTNN that is
+            already planned is taken as is.
+        examples: arguments, in order or by name, that give a framework's model its shapes.
         backend: `model` needs no card; `ttnn` is the vendor's stack, on a card, simulator or mock.
         device: another program's `device`, to share it and its weights.
         options: the pipeline's, with underscores: `system="n300"`, `optimization_level=1`. With no
             system named, it is that of `device`, or on the `ttnn` backend the attached one.
     """
-    chosen = Options.of(**options)
-    return build(import_model(model, examples), chosen, check_backend(backend), device)
+    chosen, backend = Options.of(**options), check_backend(backend)
+    if _is_pytorch(model, examples):
+        from ttmlir_py.api.torch_programs import TorchProgram
+        from ttmlir_py.frontends.pytorch.tracing import trace
+
+        with collector_paused():
+            return TorchProgram(trace(model, examples), chosen, backend, device)
+    return build(import_model(model, examples), chosen, backend, device)
 
 
-def import_model(model: Any, examples: Sequence[Any] | None = None) -> Source:
+def _is_pytorch(model: Any, examples: Any) -> bool:
+    """A module, or a function that is given a torch tensor."""
+    torch = sys.modules.get("torch")
+    if torch is None or not callable(model):
+        return False
+    if isinstance(model, torch.nn.Module):
+        return True
+    return any(map(is_torch, torch.utils._pytree.tree_leaves(examples)))
+
+
+def import_model(model: Any, examples: Any = None) -> Source:
     """Chooses the front end for `model`."""
     if isinstance(model, str | os.PathLike):
         if examples is not None:
             raise InputError("MLIR states its own shapes and types, so it takes no examples")
         return _import_text(model)
-    raise InputError(f"a model must be MLIR text or a path, not {type(model).__name__}")
+    raise InputError(
+        f"a model must be a PyTorch module, MLIR text or a path, not {type(model).__name__}"
+    )
 
 
 def _import_text(model: str | os.PathLike[str]) -> Source:
@@ -62,7 +84,7 @@ def _import_text(model: str | os.PathLike[str]) -> Source:
 
 
 @contextmanager
-def _collector_paused() -> Iterator[None]:
+def collector_paused() -> Iterator[None]:
     """A compile frees little, so collecting during it would only add a fifth to its time."""
     was_enabled = gc.isenabled()
     gc.disable()
@@ -73,7 +95,7 @@ def _collector_paused() -> Iterator[None]:
             gc.enable()
 
 
-@_collector_paused()
+@collector_paused()
 def build(
     source: Source,
     options: Options,
@@ -88,13 +110,23 @@ def build(
         program = Program(translate(module), backend, device)
         is_modelled = options.system and backend == "model" and device is None
         return program.open(options.system) if is_modelled else program
+    return Program(plan(module, options, backend, device, eth_dispatch), backend, device, source)
+
+
+def plan(
+    module: ModuleOp,
+    options: Options,
+    backend: Backend,
+    device: Device | None,
+    eth_dispatch: bool = True,
+) -> Binary:
     if not names_a_system(options):
         if device is not None:
             options = options._replace(system=device.system)
         elif backend == "ttnn":
             options = options._replace(system=attached_system(eth_dispatch))
     run_passes(module, backend_passes(options))
-    return Program(translate(module), backend, device, source)
+    return translate(module)
 
 
 def names_a_system(options: Options) -> bool:

@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING, Any, Self
 from ttmlir_py.api.binaries import open_binary
 from ttmlir_py.api.devices import Backend, check_backend, open_device
 from ttmlir_py.api.tensor_files import argument_names
-from ttmlir_py.api.torch_tensors import from_torch, is_torch, to_torch
+from ttmlir_py.api.updates import check_updatable, updates_of, write_back
 from ttmlir_py.errors import InputError, MismatchError
 from ttmlir_py.files import StrPath, atomic_write
+from ttmlir_py.frontends.torch_tensors import from_torch, is_torch, to_torch
 from ttmlir_py.hardware.system import System
 from ttmlir_py.runtime.device import Device
 from ttmlir_py.runtime.executor import DeviceTensor, Executor
@@ -67,12 +68,23 @@ class Program:
         """
         entry = self.function(function)
         values = _bind(entry, arguments, named)
-        results = self.run(values, entry.name, keep_on_device)
-        if any(map(is_torch, values)):
-            results = [
-                each if isinstance(each, DeviceTensor) else to_torch(each) for each in results
-            ]
+        results = self._call(entry, values, keep_on_device, any(map(is_torch, values)))
         return results[0] if len(results) == 1 else tuple(results)
+
+    def _call(
+        self, entry: Function, values: Sequence[Any], keep: bool | Collection[int], as_torch: bool
+    ) -> list[Any]:
+        """The results, less the new values of arguments, which are written back."""
+        updates = updates_of(entry)
+        plain = [index for index in range(len(entry.outputs)) if index not in updates]
+        check_updatable(entry, values, updates.values())
+        kept = [*((plain if keep else ()) if isinstance(keep, bool) else keep)]
+        kept += [n for n, argument in updates.items() if isinstance(values[argument], DeviceTensor)]
+        results = self.run(values, entry.name, kept)
+        for index, argument in updates.items():
+            write_back(values[argument], results[index])
+        results = [results[index] for index in plain]
+        return [r if isinstance(r, DeviceTensor) or not as_torch else to_torch(r) for r in results]
 
     def run(
         self,
@@ -80,7 +92,7 @@ class Program:
         function: str | None = None,
         keep_on_device: bool | Collection[int] = False,
     ) -> list[Any]:
-        """A call with the arguments in a list, and the results in a list of NumPy arrays."""
+        """A call with the arguments in a list, and all the results in a list of NumPy arrays."""
         entry = self.function(function)
         indices = range(len(entry.outputs))
         if isinstance(keep_on_device, bool):

@@ -7,6 +7,9 @@ import numpy as np
 
 from ttmlir_py.numerics.dtypes import BFLOAT16, Array
 
+UPDATED = "updated:"
+"""A result named `updated:x` is the new value of argument `x`, which a call writes back."""
+
 
 def is_torch(value: object) -> bool:
     torch = sys.modules.get("torch")

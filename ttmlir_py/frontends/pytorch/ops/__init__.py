@@ -1,0 +1,1 @@
+"""What each ATen op is in TTIR, a file for each family."""
