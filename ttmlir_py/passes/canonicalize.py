@@ -11,6 +11,7 @@ from ttmlir_py.passes.rules import Rules
 from ttmlir_py.passes.simplify.arithmetic import ARITHMETIC
 from ttmlir_py.passes.simplify.broadcasts import BROADCASTS
 from ttmlir_py.passes.simplify.movement import MOVEMENT
+from ttmlir_py.passes.simplify.padding import PADDING
 from ttmlir_py.passes.simplify.sinking import KEPT_DIMENSIONS, SINKING
 from ttmlir_py.passes.simplify.spellings import SPELLINGS
 
@@ -26,6 +27,18 @@ class Canonicalize(ModulePass):
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         for function in functions(op):
             CANONICAL.apply(function)
+
+
+@dataclass(frozen=True)
+class AvoidTilePadding(ModulePass):
+    """Regroups the dimensions of ops whose tensors would be mostly tile padding."""
+
+    name = "ttir-avoid-tile-padding"
+
+    def apply(self, ctx: Context, op: ModuleOp) -> None:
+        rules = Rules(MOVEMENT, PADDING)
+        for function in functions(op):
+            rules.apply(function)
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,7 @@
 from xdsl.passes import ModulePass
 
 from ttmlir_py.passes.attach_device import AttachDevice
-from ttmlir_py.passes.canonicalize import Canonicalize, EraseInverseOps
+from ttmlir_py.passes.canonicalize import AvoidTilePadding, Canonicalize, EraseInverseOps
 from ttmlir_py.passes.const_eval import HoistConstEval
 from ttmlir_py.passes.convert_to_ttnn import ConvertTTIRToTTNN
 from ttmlir_py.passes.data_types import ApplyDataTypes
@@ -33,6 +33,7 @@ def backend_passes(options: Options) -> list[ModulePass]:
         fuses and FuseLayers(),
         ApplyDataTypes(options),
         fuses and FuseHeads(),
+        AvoidTilePadding(),
         ConvertTTIRToTTNN(),
         # Lowerings reshape into and out of the forms that the vendor wants; most of those cancel.
         EraseInverseOps(),

@@ -31,7 +31,9 @@ def ranked(
     `constant` marks operands whose conversion is done once. `settings` are the user's, for the
     fields of the op's configurations.
     """
-    calls = [_configured(call, settings) for call in candidates(request, limits)]
+    # Before the rule, for settings that shape its candidates; and after, for those that it makes.
+    offered = candidates(_configured(request, settings), limits)
+    calls = [_configured(call, settings) for call in offered]
     if request.op == "reshape" and limits.reshape_strategy not in (None, "pieces"):
         calls = _forced_reshapes(calls, limits)
     choices = [_priced(call, request, constant, limits) for call in calls if limits.allows(call)]
@@ -62,9 +64,9 @@ def host_choice(request: Call) -> Choice:
 
 def _configured(call: Call, settings: Params) -> Call:
     changed = {
-        name: call.params[name].updated(**fields)
-        for name, fields in settings.items()
-        if call.params.get(name) is not None
+        name: (call.params[name] or config).updated(**config)
+        for name, config in settings.items()
+        if name in call.params
     }
     return call.with_params(**changed) if changed else call
 

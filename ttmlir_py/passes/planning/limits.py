@@ -7,6 +7,8 @@ from ttmlir_py.hardware.calls import Call, Refused, Target, footprint
 from ttmlir_py.hardware.errata import violations
 from ttmlir_py.hardware.tensors import Space
 
+_DRAM_SCRATCH_SHARE = 1 / 8
+
 
 class Limits(NamedTuple):
     target: Target
@@ -22,7 +24,10 @@ class Limits(NamedTuple):
         return self.target.chip.usable_l1 - self.l1_small_size
 
     def demand(self, call: Call) -> int | None:
-        """Bytes a core that the call needs, its own tensors included; None if it is not allowed."""
+        """Bytes a core that the call needs, its own tensors included; None if it is not allowed.
+
+        Excessive scratch in DRAM counts as too much L1, since the remedy is the same: pieces.
+        """
         chip = self.target.chip
         try:
             needs = footprint(call, chip)
@@ -32,7 +37,9 @@ class Limits(NamedTuple):
             return None
         tensors = call.tensors[:1] if needs.is_view else call.tensors
         resident = sum(bank_bytes(spec, chip) for spec in tensors if spec.space is Space.L1)
-        return needs.cb_bytes + needs.l1_scratch + resident
+        in_l1 = needs.cb_bytes + needs.l1_scratch + resident
+        allowed_dram = _DRAM_SCRATCH_SHARE * chip.num_dram_channels * chip.dram_bank_bytes
+        return max(in_l1, int(self.room * needs.dram_scratch / allowed_dram))
 
     def allows(self, call: Call) -> bool:
         demand = self.demand(call)

@@ -5,7 +5,7 @@ from xdsl.ir import Operation
 
 from ttmlir_py.dialects.diagnostics import origin_of
 from ttmlir_py.hardware.formats import TILE, ceil_div, round_up
-from ttmlir_py.hardware.params import NO_PARAMS, Params
+from ttmlir_py.hardware.params import NO_PARAMS, Config, Params
 from ttmlir_py.hardware.system import Chip
 from ttmlir_py.hardware.tensors import CoreRange, Memory, Scheme, Sharding, Space, TensorSpec
 from ttmlir_py.passes.options import Options
@@ -26,8 +26,9 @@ class Overrides:
             "packer_l1_acc": options.compute_cfg_packer_l1_acc,
             "dst_full_sync_en": options.compute_cfg_dst_full_sync_en,
         }
-        given = Params({name: value for name, value in fields.items() if value is not None})
-        self._settings = Params(compute_config=given) if given else NO_PARAMS
+        given = {name: value for name, value in fields.items() if value is not None}
+        config = Config("device_compute_kernel_config", **given)
+        self._settings = Params(compute_config=config) if given else NO_PARAMS
 
     def for_call(self, op: Operation, limits: Limits) -> tuple[Limits, Params]:
         """The limits for this op, and the fields to set in each of its configurations."""

@@ -1,6 +1,7 @@
 """Plans one function, op by op. docs/architecture.md gives the order of its remedies."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import islice
 from operator import attrgetter
 
 from xdsl.dialects.func import FuncOp, ReturnOp
@@ -23,9 +24,11 @@ from ttmlir_py.passes.planning.cuts import apply_cut, cuts_along, dram_request, 
 from ttmlir_py.passes.planning.emitter import Emitter
 from ttmlir_py.passes.planning.limits import ForcedPlanError, Limits
 from ttmlir_py.passes.planning.overrides import Overrides
+from ttmlir_py.passes.planning.routes import on_host
 from ttmlir_py.passes.planning.values import Values
 from ttmlir_py.passes.rewriting import FALLBACKS, Replacement, op_after, replace, rewrite_ops
 
+_USERS_WEIGHED = 3
 _DEEPEST_REWRITE = 12
 """Rewrites of rewrites, after which the host takes the op."""
 
@@ -120,19 +123,51 @@ class Planner:
                 return False
 
     def _choices(self, op: TTNNOp) -> Iterator[Choice]:
-        limits, settings = self._overrides.for_call(op, self._limits)
-        constant = tuple(value in self._constants for value in op.inputs)
-        in_l1: list[Choice] = []
-        if self._may_stay_in_l1(op):
-            in_l1 = ranked(self._request(op, L1), constant, limits, settings)
-            yield from in_l1[:1]
-        in_dram = ranked(self._request(op, DRAM), constant, limits, settings)
-        yield from sorted(in_l1[1:] + in_dram, key=attrgetter("seconds")) if in_l1 else in_dram
+        in_l1 = self._ranked(op, L1) if self._may_stay_in_l1(op) else []
+        if in_l1:
+            yield (best := self._best_for_users(op, in_l1))
+            in_l1 = [choice for choice in in_l1 if choice is not best]
+        yield from sorted(in_l1 + self._ranked(op, DRAM), key=attrgetter("seconds"))
 
-    def _request(self, op: TTNNOp, memory: Memory) -> Call:
-        inputs = tuple(None if v is None else spec_of(self._values[v]) for v in op.inputs)
-        outputs = tuple(TensorSpec(*spec_of(r)[:2], Layout.TILE, memory) for r in op.results)
-        return Call(op.mnemonic, inputs, outputs, op.params)
+    def _best_for_users(self, op: TTNNOp, choices: list[Choice]) -> Choice:
+        """Shards that suit this op may cost the next ones more than they save here."""
+        cheapest: dict[tuple[TensorSpec, ...], Choice] = {}
+        for choice in choices:
+            cheapest.setdefault(choice.results, choice)
+        if len(cheapest) == 1 or choices[0].results[0].sharding is None:
+            return choices[0]
+        users = (use.operation for use in op.result.uses)
+        nearest = [user for user in islice(users, _USERS_WEIGHED) if isinstance(user, TTNNOp)]
+
+        def total(choice: Choice) -> float:
+            given = {op.result: choice.results[0]}
+            next_choices = (self._ranked(user, L1, given)[:1] for user in nearest)
+            return choice.seconds + sum(each.seconds for first in next_choices for each in first)
+
+        return min(cheapest.values(), key=total)
+
+    def _ranked(
+        self, op: TTNNOp, memory: Memory, given: Mapping[SSAValue, TensorSpec] = {}
+    ) -> list[Choice]:
+        """Operands that are not yet placed are as `given`, or else assumed to be in `memory`."""
+
+        def tiled(value: SSAValue) -> TensorSpec:
+            return TensorSpec(*spec_of(value)[:2], Layout.TILE, memory)
+
+        def current(value: SSAValue) -> TensorSpec:
+            if value in self._values:
+                return spec_of(self._values[value])
+            return (
+                on_host(spec_of(value))
+                if value in self._constants
+                else given.get(value, tiled(value))
+            )
+
+        limits, settings = self._overrides.for_call(op, self._limits)
+        inputs = tuple([None if value is None else current(value) for value in op.inputs])
+        request = Call(op.mnemonic, inputs, tuple(map(tiled, op.results)), op.params)
+        constant = tuple([value in self._constants for value in op.inputs])
+        return ranked(request, constant, limits, settings)
 
     def _may_stay_in_l1(self, op: TTNNOp) -> bool:
         room = self._limits.resident_bytes - self.emitter.memory.l1.used

@@ -82,7 +82,10 @@ def _conversions(
 
 
 def _through_host(source: TensorSpec, target: TensorSpec) -> list[TensorSpec]:
-    stops = [source, source.with_memory(HOST), target.with_memory(HOST)]
+    # A change of layout may round floats as it goes, but a cast to integers is an op of its own.
+    dtype = source.dtype if target.dtype.is_float else target.dtype
+    downloaded = source.with_memory(HOST)
+    stops = [source, downloaded, downloaded.with_dtype(dtype), target.with_memory(HOST)]
     # An upload goes to DRAM, where it can stay from one call to the next.
     return stops if target.space is Space.HOST else [*stops, target.with_memory(DRAM), target]
 

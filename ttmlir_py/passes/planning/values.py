@@ -26,6 +26,9 @@ class Values:
     def __getitem__(self, value: SSAValue) -> SSAValue:
         return self._forms[value][0]
 
+    def __contains__(self, value: SSAValue) -> bool:
+        return value in self._forms
+
     def define(self, value: SSAValue, placed: SSAValue) -> None:
         self._forms[value] = [placed]
         self._in_l1.pop(value, None)

@@ -8,8 +8,9 @@ from xdsl.ir import SSAValue
 from ttmlir_py.dialects import ttir
 from ttmlir_py.dialects.op import TensorOp
 from ttmlir_py.dialects.types import shape_of, spec_of
-from ttmlir_py.hardware.tensors import Layout, Shape, TensorSpec
+from ttmlir_py.hardware.tensors import Shape
 from ttmlir_py.passes.rules import Rewriter, Rules, producer
+from ttmlir_py.passes.simplify.padding import tiles
 
 SINKING = Rules()
 KEPT_DIMENSIONS = Rules()
@@ -17,10 +18,6 @@ KEPT_DIMENSIONS = Rules()
 _TOLERABLE_GROWTH = 2
 """Of tile padding, in an op that a permute sinks past: a cancelled permute saves more."""
 _PERMEABLE = (ttir.ElementwiseOp, ttir.ConcatOp, ttir.SliceStaticOp, ttir.PadOp, ttir.ReductionOp)
-
-
-def _tiles(shape: Shape, like: SSAValue) -> int:
-    return TensorSpec(shape, spec_of(like).dtype, Layout.TILE).pages
 
 
 def _is_free_to_move(value: SSAValue, b: Rewriter) -> bool:
@@ -47,7 +44,7 @@ def sink_permute(op: TensorOp, b: Rewriter) -> SSAValue | None:
         return tuple(entries[dim] for dim in inverse)
 
     largest = max(shape_of(op.result), shape_of(active[0]), key=prod)
-    if _tiles(before(largest), op.result) > _TOLERABLE_GROWTH * _tiles(largest, op.result):
+    if tiles(before(largest)) > _TOLERABLE_GROWTH * tiles(largest):
         return None
     sources = {permute.result: permute.input for permute in permutes}
     operands = [sources.get(value) or b.permute(value, inverse) for value in op.operands]
@@ -79,7 +76,7 @@ def _renumbered(
 @SINKING.on(ttir.ElementwiseOp)
 def sink_reshape(op: ttir.ElementwiseOp, b: Rewriter) -> SSAValue | None:
     def is_no_larger(source: Shape) -> bool:
-        return _tiles(source, op.result) <= _tiles(shape_of(op.result), op.result)
+        return tiles(source) <= tiles(shape_of(op.result))
 
     return _before_reshape(op, b, is_no_larger)
 
@@ -99,7 +96,7 @@ def _before_reshape(
     whole = [reshape.input_shape for reshape in reshapes if shape_of(reshape.result) == shape]
     if not whole or len(reshapes) != len(active):
         return None
-    source = min(whole, key=lambda candidate: _tiles(candidate, op.result))
+    source = min(whole, key=tiles)
     shapes = [_broadcastable(shape_of(value), shape, source) for value in op.operands]
     if None in shapes or not is_wanted(source):
         return None
@@ -131,7 +128,7 @@ def sink_row_reshape(op: ttir.ConcatOp | ttir.SliceStaticOp, b: Rewriter) -> SSA
         if tuple(outer) != shape[:-1] or reshape.input_shape != (*rows, width):
             return None
     source = (*rows, shape[-1])
-    if _tiles(source, op.result) > _tiles(shape, op.result):
+    if tiles(source) > tiles(shape):
         return None
     if isinstance(op, ttir.ConcatOp):
         if op.dim % len(shape) != len(shape) - 1:
@@ -141,26 +138,3 @@ def sink_row_reshape(op: ttir.ConcatOp | ttir.SliceStaticOp, b: Rewriter) -> SSA
         return None
     columns = b.slice(reshapes[0].input, len(rows), op.begins[-1], op.ends[-1], op.step[-1])
     return b.reshape(columns, shape)
-
-
-@SINKING.on(ttir.LayerNormOp, ttir.RMSNormOp, ttir.SoftmaxOp, ttir.ReductionOp)
-def sink_padded_rows(op: TensorOp, b: Rewriter) -> SSAValue | None:
-    """Work along rows is done where they share tiles: `32 x N`, not `32 x 1 x N`."""
-    reshape = producer(op.operands[0], ttir.ReshapeOp)
-    if reshape is None or op.name.startswith("ttnn."):
-        return None
-    shape, source, result = shape_of(reshape.result), reshape.input_shape, spec_of(op.result)
-    if shape[-1:] != source[-1:] or _tiles(source, op.result) >= _tiles(shape, op.result):
-        return None
-    if isinstance(op, ttir.SoftmaxOp):
-        along_rows, changes = op.dimension in (-1, len(shape) - 1), {"dimension": len(source) - 1}
-    elif isinstance(op, ttir.ReductionOp):
-        along_rows = op.keep_dim and op.dims == (len(shape) - 1,)
-        changes = {"dim_arg": (len(source) - 1,)}
-    else:
-        along_rows, changes = len(op.params["normalized_shape"]) == 1, {}
-    if not along_rows:
-        return None
-    inputs = [reshape.input, *op.inputs[1:]]
-    rows = b.rebuild(op, inputs, result.with_shape((*source[:-1], result.width)), **changes)
-    return b.reshape(rows, result.shape)
