@@ -119,8 +119,9 @@ class Axis(NamedTuple):
 
 
 class _PlainClass(ABCMeta):
-    """Passes call `isinstance` on ops all the time, and that of abstract classes is slow."""
+    """Without the machinery of abstract classes, which slows `isinstance` and every start."""
 
+    __new__ = type.__new__  # pyright: ignore[reportAssignmentType]
     __instancecheck__ = type.__instancecheck__  # pyright: ignore[reportAssignmentType]
     __subclasscheck__ = type.__subclasscheck__  # pyright: ignore[reportAssignmentType]
 
@@ -149,8 +150,8 @@ class TensorOp(IRDLOperation, metaclass=_PlainClass):
         super().__init_subclass__()
         if "name" not in vars(cls):
             return
-        bases = [base for base in reversed(cls.__mro__) if issubclass(base, TensorOp)]
-        fields = {name: field for base in bases for name, field in vars(base).items()}
+        declaring = cls.__mro__[: cls.__mro__.index(TensorOp)]
+        fields = {name: field for base in declaring[::-1] for name, field in vars(base).items()}
         operands = [field for field in fields.values() if type(field) is Operand]
         cls.OPERANDS = {field.name: (index, field) for index, field in enumerate(operands)}
         cls.PARAMS = {name: field for name, field in fields.items() if type(field) is Param}

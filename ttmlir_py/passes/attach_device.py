@@ -1,6 +1,5 @@
 """Gives the ops that make a tensor on the device their `!ttnn.device` operand."""
 
-from dataclasses import dataclass
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
@@ -13,7 +12,6 @@ from ttmlir_py.hardware.tensors import Space
 from ttmlir_py.passes.rewriting import functions
 
 
-@dataclass(frozen=True)
 class AttachDevice(ModulePass):
     """Adds `ttnn.get_device` and its uses, which upstream's text has and no other pass needs."""
 

@@ -1,12 +1,8 @@
-"""The clean-up passes."""
+"""The clean-up passes. Their rules are in `simplify/`."""
 
-from dataclasses import dataclass
+from xdsl.dialects.func import FuncOp
 
-from xdsl.context import Context
-from xdsl.dialects.builtin import ModuleOp
-from xdsl.passes import ModulePass
-
-from ttmlir_py.passes.rewriting import functions
+from ttmlir_py.passes.base import FunctionPass
 from ttmlir_py.passes.rules import Rules
 from ttmlir_py.passes.simplify.arithmetic import ARITHMETIC
 from ttmlir_py.passes.simplify.broadcasts import BROADCASTS
@@ -18,36 +14,28 @@ from ttmlir_py.passes.simplify.spellings import SPELLINGS
 CANONICAL = Rules(SPELLINGS, MOVEMENT, BROADCASTS, ARITHMETIC, KEPT_DIMENSIONS)
 
 
-@dataclass(frozen=True)
-class Canonicalize(ModulePass):
+class Canonicalize(FunctionPass):
     """Gives each computation one spelling, folds fills and broadcasts, and merges twins."""
 
     name = "canonicalize"
 
-    def apply(self, ctx: Context, op: ModuleOp) -> None:
-        for function in functions(op):
-            CANONICAL.apply(function)
+    def run(self, function: FuncOp) -> None:
+        CANONICAL.apply(function)
 
 
-@dataclass(frozen=True)
-class AvoidTilePadding(ModulePass):
+class AvoidTilePadding(FunctionPass):
     """Regroups the dimensions of ops whose tensors would be mostly tile padding."""
 
     name = "ttir-avoid-tile-padding"
 
-    def apply(self, ctx: Context, op: ModuleOp) -> None:
-        rules = Rules(MOVEMENT, PADDING)
-        for function in functions(op):
-            rules.apply(function)
+    def run(self, function: FuncOp) -> None:
+        Rules(MOVEMENT, PADDING).apply(function)
 
 
-@dataclass(frozen=True)
-class EraseInverseOps(ModulePass):
+class EraseInverseOps(FunctionPass):
     """Sinks permutes and reshapes until they cancel. It works before lowering and after it."""
 
     name = "ttir-erase-inverse-ops"
 
-    def apply(self, ctx: Context, op: ModuleOp) -> None:
-        rules = Rules(MOVEMENT, SINKING, lowered=True)
-        for function in functions(op):
-            rules.apply(function)
+    def run(self, function: FuncOp) -> None:
+        Rules(MOVEMENT, SINKING, lowered=True).apply(function)

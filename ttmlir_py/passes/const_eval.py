@@ -2,35 +2,30 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from dataclasses import dataclass
 
-from xdsl.context import Context
-from xdsl.dialects.builtin import ModuleOp, StringAttr
+from xdsl.dialects.builtin import StringAttr
 from xdsl.dialects.func import FuncOp, ReturnOp
 from xdsl.ir import Block, Operation, Region, SSAValue
-from xdsl.passes import ModulePass
 
 from ttmlir_py.dialects import ttnn
 from ttmlir_py.dialects.ttcore import LoadCachedOp
 from ttmlir_py.dialects.types import spec_of
 from ttmlir_py.hardware.tensors import Space
+from ttmlir_py.passes.base import FunctionPass
 from ttmlir_py.passes.constants import Constants
-from ttmlir_py.passes.rewriting import functions
 
 FUNCTION_TYPE = "tt.function_type"
 CONST_EVAL = StringAttr("const_eval")
 
 
-@dataclass(frozen=True)
-class HoistConstEval(ModulePass):
+class HoistConstEval(FunctionPass):
     """Each connected piece of constant work becomes one function behind `ttcore.load_cached`."""
 
     name = "const-eval-hoist-transform"
 
-    def apply(self, ctx: Context, op: ModuleOp) -> None:
-        for function in list(functions(op)):
-            if function.attributes.get(FUNCTION_TYPE) != CONST_EVAL:
-                _hoist(function)
+    def run(self, function: FuncOp) -> None:
+        if function.attributes.get(FUNCTION_TYPE) != CONST_EVAL:
+            _hoist(function)
 
 
 def _hoist(function: FuncOp) -> None:

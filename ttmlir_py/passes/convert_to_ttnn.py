@@ -1,18 +1,15 @@
 """Lowers TTIR ops to TTNN ops whose tensors are not yet placed."""
 
-from dataclasses import dataclass
 
-from xdsl.context import Context
-from xdsl.dialects.builtin import ModuleOp
-from xdsl.passes import ModulePass
+from xdsl.dialects.func import FuncOp
 
 from ttmlir_py.dialects.builder import Builder
-from ttmlir_py.dialects.diagnostics import location_text
+from ttmlir_py.dialects.diagnostics import op_error
 from ttmlir_py.dialects.op import TensorOp
 from ttmlir_py.dialects.ttnn.base import ONE_TO_ONE, TTNNOp
 from ttmlir_py.dialects.types import spec_of
-from ttmlir_py.errors import CompileError
-from ttmlir_py.passes.rewriting import LOWERINGS, Replacement, erase_unused, functions, rewrite_ops
+from ttmlir_py.passes.base import FunctionPass
+from ttmlir_py.passes.rewriting import LOWERINGS, Replacement, erase_unused, rewrite_ops
 
 
 def lower(op: TensorOp, builder: Builder) -> Replacement:
@@ -23,17 +20,15 @@ def lower(op: TensorOp, builder: Builder) -> Replacement:
     if rewrite is not None and (replacement := rewrite(op, builder)) is not None:
         return replacement
     if (cls := ONE_TO_ONE.get(type(op))) is None:
-        raise CompileError(f"'{op.name}' op has no lowering to TTNN", location_text(op))
+        raise op_error(op, "has no lowering to TTNN")
     return builder.emit(cls, op.inputs, op.params, [spec_of(r) for r in op.results]).results
 
 
-@dataclass(frozen=True)
-class ConvertTTIRToTTNN(ModulePass):
+class ConvertTTIRToTTNN(FunctionPass):
     """Replaces each TTIR op by the vendor call of the same meaning, or by a few of them."""
 
     name = "convert-ttir-to-ttnn"
 
-    def apply(self, ctx: Context, op: ModuleOp) -> None:
-        for function in functions(op):
-            rewrite_ops(function.body.block, lower)
-            erase_unused(function.body.block)
+    def run(self, function: FuncOp) -> None:
+        rewrite_ops(function.body.block, lower)
+        erase_unused(function.body.block)

@@ -1,12 +1,10 @@
 """Casts operands to the types that the user asked for: block-float weights, and overrides."""
 
-from dataclasses import dataclass
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import BlockArgument, SSAValue
-from xdsl.passes import ModulePass
 
 from ttmlir_py.dialects import ttcore, ttir
 from ttmlir_py.dialects.builder import Builder
@@ -15,8 +13,8 @@ from ttmlir_py.dialects.op import TensorOp
 from ttmlir_py.dialects.types import dtype_of, spec_of
 from ttmlir_py.hardware.formats import DataType
 from ttmlir_py.hardware.params import Params
+from ttmlir_py.passes.base import ConfiguredPass
 from ttmlir_py.passes.constants import Constants
-from ttmlir_py.passes.options import DEFAULTS, Options
 from ttmlir_py.passes.rewriting import functions, replace
 from ttmlir_py.passes.selection import require_matches, selected
 
@@ -24,12 +22,10 @@ WEIGHT_DTYPE = "ttcore.weight_dtype"
 _WEIGHT_TYPES = (DataType.BFP8, DataType.BFP4, DataType.BF16)
 
 
-@dataclass(frozen=True)
-class ApplyDataTypes(ModulePass):
+class ApplyDataTypes(ConfiguredPass):
     """Applies `ttcore.weight_dtype`, `experimental-weight-dtype` and `override-data-type`."""
 
     name = "ttir-apply-data-types"
-    options: Options = DEFAULTS
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         layouts = self.options.override_output_layout.items()

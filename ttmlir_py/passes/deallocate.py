@@ -1,29 +1,23 @@
 """Frees each tensor after its last use."""
 
-from dataclasses import dataclass
 
-from xdsl.context import Context
-from xdsl.dialects.builtin import ModuleOp
-from xdsl.dialects.func import ReturnOp
+from xdsl.dialects.func import FuncOp, ReturnOp
 from xdsl.ir import Block, BlockArgument, SSAValue
-from xdsl.passes import ModulePass
 
 from ttmlir_py.dialects import ttnn
 from ttmlir_py.dialects.ttcore import LoadCachedOp
 from ttmlir_py.dialects.types import is_tensor, spec_of
 from ttmlir_py.hardware.tensors import Space
-from ttmlir_py.passes.rewriting import functions
+from ttmlir_py.passes.base import FunctionPass
 
 
-@dataclass(frozen=True)
-class Deallocate(ModulePass):
+class Deallocate(FunctionPass):
     """Frees each tensor after its last use, unless it is returned, cached or the caller's array."""
 
     name = "ttnn-deallocate"
 
-    def apply(self, ctx: Context, op: ModuleOp) -> None:
-        for function in functions(op):
-            _insert_frees(function.body.block)
+    def run(self, function: FuncOp) -> None:
+        _insert_frees(function.body.block)
 
 
 def _insert_frees(block: Block) -> None:

@@ -1,19 +1,18 @@
 """Places every tensor and plans every call, for the module's system."""
 
-from dataclasses import dataclass
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Block
-from xdsl.passes import ModulePass
 
 from ttmlir_py.dialects import ttcore, ttnn
 from ttmlir_py.dialects.types import retype, spec_of
 from ttmlir_py.hardware.calls import Target
 from ttmlir_py.hardware.formats import round_up
 from ttmlir_py.hardware.system import Chip
-from ttmlir_py.passes.options import DEFAULTS, Options
+from ttmlir_py.passes.base import ConfiguredPass
+from ttmlir_py.passes.options import Options
 from ttmlir_py.passes.planning.limits import Limits
 from ttmlir_py.passes.planning.overrides import Overrides
 from ttmlir_py.passes.planning.planner import Planner
@@ -24,12 +23,10 @@ _RESIDENT_SHARE = 0.6
 _L1_SMALL_STEP = 4096
 
 
-@dataclass(frozen=True)
-class Plan(ModulePass):
+class Plan(ConfiguredPass):
     """Chooses layouts, memories and strategies that fit, and rewrites the ops that have none."""
 
     name = "ttnn-plan"
-    options: Options = DEFAULTS
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         if ttcore.is_planned(op):
