@@ -1,6 +1,5 @@
 """Gives the ops that make a tensor on the device their `!ttnn.device` operand."""
 
-
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass

@@ -1,6 +1,5 @@
 """Lowers TTIR ops to TTNN ops whose tensors are not yet placed."""
 
-
 from xdsl.dialects.func import FuncOp
 
 from ttmlir_py.dialects.builder import Builder

@@ -1,6 +1,5 @@
 """Casts operands to the types that the user asked for: block-float weights, and overrides."""
 
-
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.dialects.func import FuncOp

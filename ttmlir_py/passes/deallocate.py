@@ -1,6 +1,5 @@
 """Frees each tensor after its last use."""
 
-
 from xdsl.dialects.func import FuncOp, ReturnOp
 from xdsl.ir import Block, BlockArgument, SSAValue
 

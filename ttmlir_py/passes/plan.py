@@ -1,6 +1,5 @@
 """Places every tensor and plans every call, for the module's system."""
 
-
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.dialects.func import FuncOp
