@@ -73,7 +73,8 @@ def test_results_stay_in_l1_but_for_the_last():
 
 def test_tensors_are_spilled_for_an_op_that_needs_their_room():
     calls = calls_of(compiled(CROWDED))
-    assert Space.L1 in {call.output.space for call in calls}
+    moves = [(c.input(0).space, c.output.space) for c in calls if c.op == "to_memory_config"]
+    assert (Space.L1, Space.DRAM) in moves
     assert not any(call.on_host for call in calls)
 
 
@@ -140,9 +141,9 @@ def test_a_reshape_that_cannot_be_a_view_says_so():
 
 
 def test_overflowing_dram_names_the_op_and_the_largest_tensors():
-    text = Row("add", [f32(40_000, 20_000), f32(40_000, 20_000)]).text
+    text = Row("add", [f32(60_000, 20_000), f32(60_000, 20_000)]).text
     with pytest.raises(ttmlir_py.CompileError) as error:
-        ttmlir_py.compile(text.replace("40000", "60000"))
+        ttmlir_py.compile(text)
     message = str(error.value)
     assert "op does not fit: out of DRAM" in message
     assert "60000x20000xf32 takes 400,0" in message
@@ -182,3 +183,10 @@ def test_block_float_weights(dtype):
     program = ttmlir_py.compile(WEIGHTED.text, experimental_weight_dtype=dtype)
     (product,) = calls_of(program)[-1:]
     assert [spec.dtype for spec in product.inputs] == [DataType.BF16, dtype]
+
+
+def test_block_floats_are_packed_after_a_permute():
+    row = row_of(lambda x, w: x @ w.permute(1, 0), [bf16(32, 64), bf16(96, 64)])
+    program = ttmlir_py.compile(row.text, override_data_type="matmul=bfp_bf8")
+    (permute,) = [call for call in calls_of(program) if call.op == "permute"]
+    assert permute.output.dtype is DataType.BF16

@@ -38,6 +38,8 @@ class DeviceMemory:
         dram_base = chip.dram_unreserved_base
         self.dram = Allocator(dram_base, dram_base + chip.dram_bank_bytes, top_down=False)
         self.buffers: dict[Hashable, Buffer] = {}
+        self.scratch: list[Buffer] = []
+        """Where the last launch had its own temporary tensors."""
         self.l1_small_used = 0
         self.peak_l1 = 0
         """Bytes a core, of circular buffers and tensors together, above the unreserved base."""
@@ -81,17 +83,17 @@ class DeviceMemory:
     ) -> Footprint:
         """Allocates the results, or raises `OutOfMemory` or `Refused` as the device would."""
         needs = footprint(call, self.chip)
+        scratch = self.scratch = []
         if needs.is_view:
             self.share(results[0], operands[0])
             return needs
         if needs.l1_small or needs.dram_retained:
             self._retain(call, needs, operands)
-        scratch: list[Buffer | None] = []
         try:
-            if needs.l1_scratch:
-                scratch.append(self._take(Space.L1, self._aligned(needs.l1_scratch), "scratch"))
-            if needs.dram_scratch:
-                scratch.append(self._take_dram(needs.dram_scratch, "scratch"))
+            if buffer := self._take(Space.L1, self._aligned(needs.l1_scratch), "scratch"):
+                scratch.append(buffer)
+            if buffer := self._take_dram(needs.dram_scratch, "scratch"):
+                scratch.append(buffer)
             for key, spec in zip(results, call.outputs, strict=True):
                 self.allocate(key, spec)
             self._check_circular_buffers(needs.cb_bytes)
@@ -100,7 +102,7 @@ class DeviceMemory:
                 self.free(key)
             raise
         finally:
-            for buffer in filter(None, scratch):
+            for buffer in scratch:
                 self._release(buffer)
         return needs
 

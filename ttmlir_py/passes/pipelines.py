@@ -14,6 +14,7 @@ from ttmlir_py.passes.fuse import Fuse, FuseBinaryActivations, FuseHeads, FuseLa
 from ttmlir_py.passes.inlining import Inline
 from ttmlir_py.passes.narrow_types import ExpandNarrowTypes
 from ttmlir_py.passes.options import Options
+from ttmlir_py.passes.parallel.check_mesh import CheckMesh
 from ttmlir_py.passes.parallelize import Parallelize
 from ttmlir_py.passes.plan import Plan
 from ttmlir_py.passes.verify_memory import VerifyMemory
@@ -25,6 +26,7 @@ def backend_passes(options: Options) -> list[ModulePass]:
         RegisterDevice(options),
         PopulateArgumentTypes(options),
         Inline(),
+        CheckMesh(),
         ExpandNarrowTypes(),
         NormalizeElementTypes(options),
         Canonicalize(),

@@ -14,6 +14,8 @@ from ttmlir_py.passes.constants import Constants
 from ttmlir_py.passes.effects import pin_around_writes
 from ttmlir_py.passes.rewriting import Replacement, erase, replace
 
+_MOST_VISITS_AN_OP = 200
+
 Op = TypeVar("Op", bound=TensorOp)
 Rule = TypeVar("Rule", bound=Callable[..., Replacement])
 
@@ -60,7 +62,10 @@ class Rules:
         constants = Constants(function)
         seen: dict[Hashable, TensorOp] = {}
         op = block.first_op
-        while op is not None:
+        # Every rewrite leaves a right program, so rules that undid each other could just stop.
+        visits_left = _MOST_VISITS_AN_OP * len(block.ops)
+        while op is not None and visits_left:
+            visits_left -= 1
             following = op.next_op
             if isinstance(op, TensorOp) and op.results and not op.is_pinned:
                 following = self._visit(op, constants, seen) or following

@@ -20,13 +20,16 @@ _TOLERABLE_GROWTH = 2
 _PERMEABLE = (ttir.ElementwiseOp, ttir.ConcatOp, ttir.SliceStaticOp, ttir.PadOp, ttir.ReductionOp)
 
 
-def _is_free_to_move(value: SSAValue, b: Rewriter) -> bool:
-    return value in b.constants or spec_of(value).volume == 1
+def _active_operands(op: TensorOp, b: Rewriter) -> list[SSAValue]:
+    """Those that would cost something to move. Nothing sinks past the packing of block floats."""
+    if spec_of(op.result).dtype.is_block_float:
+        return []
+    return [v for v in op.operands if v not in b.constants and spec_of(v).volume > 1]
 
 
 @SINKING.on(*_PERMEABLE)
 def sink_permute(op: TensorOp, b: Rewriter) -> SSAValue | None:
-    active = [value for value in op.operands if not _is_free_to_move(value, b)]
+    active = _active_operands(op, b)
     permutes = [permute for value in active if (permute := producer(value, ttir.PermuteOp))]
     if not permutes or len(permutes) != len(active):
         return None
@@ -91,7 +94,7 @@ def _before_reshape(
     op: ttir.ElementwiseOp, b: Rewriter, is_wanted: Callable[[Shape], bool]
 ) -> SSAValue | None:
     shape = shape_of(op.result)
-    active = [value for value in op.operands if not _is_free_to_move(value, b)]
+    active = _active_operands(op, b)
     reshapes = [reshape for value in active if (reshape := producer(value, ttir.ReshapeOp))]
     whole = [reshape.input_shape for reshape in reshapes if shape_of(reshape.result) == shape]
     if not whole or len(reshapes) != len(active):
