@@ -178,3 +178,8 @@ def preset(name: str) -> System:
     if name not in _PRESETS:
         raise InputError(f"no system is named '{name}'; the presets are {', '.join(_PRESETS)}")
     return _PRESETS[name]()
+
+
+def presets_of(arch: Arch) -> list[str]:
+    """From the smallest to the largest."""
+    return [name for name in PRESET_NAMES if preset(name).chips[0].arch is arch]

@@ -1,7 +1,6 @@
 """Gives a module the system, and the mesh of its chips, that the program is planned for."""
 
 from dataclasses import dataclass
-from math import prod
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
@@ -10,8 +9,9 @@ from xdsl.passes import ModulePass
 from ttmlir_py.dialects import ttcore
 from ttmlir_py.dialects.diagnostics import op_error
 from ttmlir_py.errors import CompileError, InputError
-from ttmlir_py.hardware.presets import DEFAULT_PRESET, PRESET_NAMES, preset
+from ttmlir_py.hardware.presets import DEFAULT_PRESET, preset, presets_of
 from ttmlir_py.hardware.system import Arch, System
+from ttmlir_py.hardware.topology import ONE_CHIP, Mesh, find_mesh, has_mesh, mesh_text, meshes_of
 from ttmlir_py.passes.options import DEFAULTS, Options
 from ttmlir_py.passes.rewriting import functions
 from ttmlir_py.schemas.descriptors import load_system
@@ -25,20 +25,20 @@ class RegisterDevice(ModulePass):
     """Wraps the module in `ttcore.device_module`, with a system descriptor and a device.
 
     The system is the one that the options name, or else the module's own, or else the smallest
-    preset that has the chips for the mesh.
+    preset that has the mesh. With `parallelism` and no mesh, all its chips are used.
     """
 
     name = "ttcore-register-device"
     options: Options = DEFAULTS
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
-        mesh_shape = _mesh_shape(op, self.options)
-        system = _system(op, self.options, prod(mesh_shape))
-        if len(system.chips) < prod(mesh_shape):
-            raise CompileError(
-                f"a {_mesh_text(mesh_shape)} mesh needs {prod(mesh_shape)} chips, "
-                f"but the system has {len(system.chips)}"
-            )
+        stated = _stated_mesh(op, self.options)
+        system = _system(op, self.options, stated)
+        mesh_shape = stated or _default_mesh(system, self.options)
+        try:
+            find_mesh(system, *mesh_shape)
+        except InputError as error:
+            raise CompileError(error.message) from None
         if ttcore.find_system(op) not in (None, system) and ttcore.is_planned(op):
             raise CompileError(
                 "the program is already planned for another system; compile its TTIR for this one"
@@ -79,21 +79,27 @@ class PopulateArgumentTypes(ModulePass):
             ttcore.set_argument_attributes(function, marked)
 
 
-def _mesh_text(shape: tuple[int, ...]) -> str:
-    return "x".join(map(str, shape))
-
-
-def _mesh_shape(module: ModuleOp, options: Options) -> tuple[int, int]:
+def _stated_mesh(module: ModuleOp, options: Options) -> Mesh | None:
+    """Front ends give every module a 1x1 mesh, so that one states nothing."""
     declared = ttcore.mesh_shape_of(module)
     if len(declared) != 2 or 0 in declared:
-        raise op_error(module, f"has a {_mesh_text(declared)} mesh, but needs rows and columns")
-    if options.mesh_shape not in (None, declared) and declared != (1, 1):
-        given = _mesh_text(options.mesh_shape or ())
-        raise op_error(module, f"has a {_mesh_text(declared)} mesh, but mesh-shape is {given}")
-    return options.mesh_shape or (declared[0], declared[1])
+        raise op_error(module, f"has a {mesh_text(declared)} mesh, but needs rows and columns")
+    if declared == ONE_CHIP:
+        return options.mesh_shape
+    if options.mesh_shape not in (None, declared):
+        given = mesh_text(options.mesh_shape or ())
+        raise op_error(module, f"has a {mesh_text(declared)} mesh, but mesh-shape is {given}")
+    return declared
 
 
-def _system(module: ModuleOp, options: Options, chips: int) -> System:
+def _default_mesh(system: System, options: Options) -> Mesh:
+    chips = len(system.chips)
+    if options.parallelism is None:
+        return ONE_CHIP
+    return next(iter(meshes_of(system, chips)), (1, chips))
+
+
+def _system(module: ModuleOp, options: Options, mesh: Mesh | None) -> System:
     if options.system and options.system_desc_path:
         raise InputError("give only one of the options 'system' and 'system-desc-path'")
     if named := options.system or options.system_desc_path:
@@ -101,11 +107,12 @@ def _system(module: ModuleOp, options: Options, chips: int) -> System:
     if options.mock_system_desc_arch is None and (own := ttcore.find_system(module)):
         return own
     arch = options.mock_system_desc_arch or Arch.WORMHOLE
-    system = preset(_ONE_CHIP[arch])
-    for name in PRESET_NAMES:
-        if len(system.chips) < chips and preset(name).chips[0].arch is arch:
-            system = preset(name)
-    return system
+    if mesh is None and options.parallelism is not None:
+        mesh = (1, 2)
+    if mesh in (None, ONE_CHIP):
+        return preset(_ONE_CHIP[arch])
+    systems = [preset(name) for name in presets_of(arch)]
+    return next((system for system in systems if has_mesh(system, mesh)), systems[-1])
 
 
 def _wrap(module: ModuleOp) -> ModuleOp:

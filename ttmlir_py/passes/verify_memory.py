@@ -38,8 +38,8 @@ def verify_memory(binary: Binary) -> None:
             continue
         replay = Replay(binary, function, target.chip)
         try:
-            for _, instruction, _ in replay:
-                for erratum in violations(instruction.call, target):
+            for launch in replay:
+                for erratum in violations(launch.instruction.call, target):
                     raise Refused(str(erratum))
         except Refused as refusal:
             raise _error(replay, f"cannot run on the device: {refusal}") from None

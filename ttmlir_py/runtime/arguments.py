@@ -7,18 +7,34 @@ import numpy as np
 
 from ttmlir_py.errors import InputError
 from ttmlir_py.hardware.calls import Call
-from ttmlir_py.hardware.tensors import TensorSpec
+from ttmlir_py.hardware.tensors import Shape, TensorSpec
+from ttmlir_py.hardware.topology import Mesh
 from ttmlir_py.numerics.arrays import as_argument, as_shaped, placeholder, snapshot
 from ttmlir_py.numerics.dtypes import as_numbers
+from ttmlir_py.numerics.meshes import Arrays, by_chip, on_chip, on_each
 from ttmlir_py.runtime.device import Buffer, Launch, reporting
 from ttmlir_py.runtime.frames import Deferred, Frame
 from ttmlir_py.runtime.launches import on_host
 from ttmlir_py.runtime.resident import DeviceTensor, Weights, fingerprint
 from ttmlir_py.runtime.routines import Routine
-from ttmlir_py.schemas.records import Role
+from ttmlir_py.schemas.records import Port, Role
 
 Value = Any
-"""A `DeviceTensor`, or whatever NumPy takes as an array. In a dry run it may be None."""
+"""A `DeviceTensor`, or whatever NumPy takes as an array. In a dry run it may be None.
+
+On a mesh, an array with one more dimension in front, of the chips, gives each its own value."""
+
+
+def _given(value: Value, shape: Shape, name: str, mesh: Mesh) -> Arrays:
+    if isinstance(value, DeviceTensor) and value.device.mesh == mesh:
+        return value.values()
+    return by_chip(as_numbers(value, name), shape, mesh)
+
+
+def arrays_for(port: Port, value: Value, name: str, mesh: Mesh) -> Arrays:
+    """The caller's value, checked, in the type that stores the argument."""
+    given = _given(value, port.spec.shape, name, mesh)
+    return on_each(lambda array: as_argument(array, port.spec, name, port.declared), given)
 
 
 class Argument:
@@ -52,13 +68,14 @@ class Argument:
         return None
 
     def convert(self, value: Value) -> Buffer:
-        spec = self.port.spec
+        spec, mesh = self.port.spec, self._device.mesh
         if self._device.dry_run:
             if value is not None:
-                as_shaped(value, spec.shape, self.name)
+                given = _given(value, spec.shape, self.name, mesh)
+                as_shaped(on_chip(given, 0), spec.shape, self.name)
             array = placeholder(spec.shape, spec.dtype)
         else:
-            array = as_argument(value, spec, self.name, self.port.declared)
+            array = arrays_for(self.port, value, self.name, mesh)
         if on_host(spec):
             return array
         with reporting(f"uploading {self.name}"):
@@ -66,7 +83,7 @@ class Argument:
 
     def _prepare(self, value: Value) -> Buffer:
         converted = self.convert(value)
-        return snapshot(converted) if on_host(self.port.spec) else converted
+        return on_each(snapshot, converted) if on_host(self.port.spec) else converted
 
     def _identity(self, value: Value) -> Hashable:
         if self._device.dry_run:

@@ -1,6 +1,7 @@
 """What the executor needs from a device.
 
-A tensor on the host is a NumPy array, whatever its layout, and the executor runs host ops itself.
+A tensor on the host is a NumPy array, whatever its layout, or a `PerChip` of them if it differs
+between chips. The executor runs host ops itself.
 A tensor on a device is a `Buffer` that only that device can read, and it spans all the chips that
 the device has open.
 """
@@ -13,7 +14,8 @@ from ttmlir_py.errors import DeviceError, Error, InputError
 from ttmlir_py.hardware.calls import Call
 from ttmlir_py.hardware.system import System
 from ttmlir_py.hardware.tensors import TensorSpec
-from ttmlir_py.numerics.dtypes import Array
+from ttmlir_py.hardware.topology import Mesh
+from ttmlir_py.numerics.meshes import Arrays
 
 Buffer = Any
 Launch = Callable[..., Any]
@@ -24,12 +26,13 @@ returns is ignored."""
 
 class Device(Protocol):
     system: System
+    mesh: Mesh
     dry_run: bool
     """Tensors are allocated and calls are checked, but no data is read, made or moved."""
     has_values: bool
     """Whether results mean anything: not in a dry run, nor on the vendor's mock."""
 
-    def upload(self, array: Array, spec: TensorSpec) -> Buffer:
+    def upload(self, array: Arrays, spec: TensorSpec) -> Buffer:
         """A tensor on the device, rounded to its type as the vendor's host rounds.
 
         The array has the spec's shape, any strides, and any type that holds its values. The device
@@ -37,7 +40,7 @@ class Device(Protocol):
         """
         ...
 
-    def download(self, buffer: Buffer, spec: TensorSpec) -> Array:
+    def download(self, buffer: Buffer, spec: TensorSpec) -> Arrays:
         """The tensor's values, in its stored or its compute type. Later calls leave them alone."""
         ...
 

@@ -4,13 +4,14 @@ from collections.abc import Iterable, Sequence
 from functools import partial
 from typing import Any, Self
 
-from ttmlir_py.errors import InputError
+from ttmlir_py.errors import DeviceError, InputError
+from ttmlir_py.hardware.topology import mesh_of, mesh_text
 from ttmlir_py.numerics.arrays import Array, placeholder
 from ttmlir_py.runtime.arguments import Argument, Value
 from ttmlir_py.runtime.device import Device, reporting
 from ttmlir_py.runtime.frames import Frame, Observer, Step
-from ttmlir_py.runtime.launches import on_host, settled, transfer
-from ttmlir_py.runtime.resident import DeviceTensor, Residents, as_declared
+from ttmlir_py.runtime.launches import on_host, read, transfer
+from ttmlir_py.runtime.resident import DeviceTensor, Residents, for_caller
 from ttmlir_py.runtime.routines import Routine
 from ttmlir_py.schemas.records import Binary, Function, Port
 
@@ -25,6 +26,11 @@ class Executor:
     """
 
     def __init__(self, binary: Binary, device: Device, observer: Observer | None = None) -> None:
+        if (mesh := mesh_of(binary.settings)) != device.mesh:
+            raise DeviceError(
+                f"the program is for a {mesh_text(mesh)} mesh, "
+                f"but the device is open as {mesh_text(device.mesh)}"
+            )
         self.binary = binary
         self.device = device
         self.observer = observer
@@ -45,11 +51,16 @@ class Executor:
         return public[next(iter(public)) if name is None else name]
 
     def run(
-        self, inputs: Sequence[Value], function: str | None = None, keep_on_device: bool = False
+        self,
+        inputs: Sequence[Value],
+        function: str | None = None,
+        keep_on_device: bool = False,
+        per_chip: bool = False,
     ) -> list[Any]:
         """The results, as arrays of their declared types or else as `DeviceTensor`s.
 
-        An in-place op changes an argument only if it is a `DeviceTensor`.
+        An in-place op changes an argument only if it is a `DeviceTensor`. An array is the first
+        chip's; with `per_chip` it is every chip's, along a new first dimension.
         """
         routine = self._routines[self.function(function).name]
         name, _, ports, outputs, _ = routine.function
@@ -66,7 +77,7 @@ class Executor:
                 with reporting(f"returning the results of @{name}"):
                     if keep_on_device:
                         return [self._keep(port, routine, frame, held) for port in outputs]
-                    return [self._fetch(port, frame) for port in outputs]
+                    return [self._fetch(port, frame, per_chip) for port in outputs]
             finally:
                 frame.free(self.device)
 
@@ -97,16 +108,13 @@ class Executor:
             self._arguments[function.name] = [Argument(routine, index) for index in indices]
         return self._arguments[function.name]
 
-    def _fetch(self, port: Port, frame: Frame) -> Array:
+    def _fetch(self, port: Port, frame: Frame, per_chip: bool = False) -> Array:
         if self.device.dry_run:
-            return placeholder(port.spec.shape, port.declared)
-        value = frame.values[port.tensor]
-        array = (
-            settled(value, port.spec)
-            if on_host(port.spec)
-            else self.device.download(value, port.spec)
-        )
-        return as_declared(array, port.declared)
+            arrays = placeholder(port.spec.shape, port.declared)
+        else:
+            arrays = read(frame.values[port.tensor], port.spec, self.device)
+        name = f"the result {port.name or port.spec}"
+        return for_caller(arrays, port.declared, self.device, per_chip, name)
 
     def _keep(
         self, port: Port, routine: Routine, frame: Frame, held: dict[int, DeviceTensor]

@@ -5,8 +5,9 @@ from typing import Any, NamedTuple
 
 from ttmlir_py.hardware.tensors import TensorSpec
 from ttmlir_py.numerics.dtypes import Array, as_computed
+from ttmlir_py.numerics.meshes import on_chip
 from ttmlir_py.runtime.device import Device
-from ttmlir_py.runtime.launches import on_host, settled
+from ttmlir_py.runtime.launches import on_host, read
 from ttmlir_py.schemas.records import Function, Instruction
 
 
@@ -52,16 +53,17 @@ class Step(NamedTuple):
     device: Device
     frame: Frame
 
-    def operand(self, index: int) -> Array:
-        return self._read(self.instruction.operands[index], self.instruction.call.input(index))
+    def operand(self, index: int, chip: int = 0) -> Array:
+        call, operands, _, _ = self.instruction
+        return self._read(operands[index], call.input(index), chip)
 
-    def result(self, index: int = 0) -> Array:
-        return self._read(self.instruction.results[index], self.instruction.call.outputs[index])
+    def result(self, index: int = 0, chip: int = 0) -> Array:
+        call, _, results, _ = self.instruction
+        return self._read(results[index], call.outputs[index], chip)
 
-    def _read(self, tensor: int | None, spec: TensorSpec) -> Array:
-        value = self.frame.get(tensor)
-        array = settled(value, spec) if on_host(spec) else self.device.download(value, spec)
-        return as_computed(array, spec.dtype)
+    def _read(self, tensor: int | None, spec: TensorSpec, chip: int) -> Array:
+        arrays = read(self.frame.get(tensor), spec, self.device)
+        return as_computed(on_chip(arrays, chip), spec.dtype)
 
 
 Observer = Callable[[Step], None]

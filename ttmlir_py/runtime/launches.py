@@ -8,6 +8,7 @@ from ttmlir_py.hardware.tensors import Space, TensorSpec
 from ttmlir_py.numerics.arrays import evaluator, freeze, is_frozen, placeholder, round_to, to_array
 from ttmlir_py.numerics.bits import Rounding
 from ttmlir_py.numerics.dtypes import BFLOAT16, Array
+from ttmlir_py.numerics.meshes import Arrays, Compute, on_each, over_chips
 from ttmlir_py.numerics.rounding import narrow
 from ttmlir_py.runtime.device import Buffer, Device, Launch
 
@@ -31,6 +32,7 @@ def bind(call: Call, device: Device) -> Launch:
         is_cast = source.dtype is not call.output.dtype and not call.output.dtype.is_float
         if not (is_cast and call.on_host):
             return lambda tensor: transfer(tensor, source, call.output, device)
+        call = call._replace(op="typecast")
     if call.on_host:
         return _bind_on_host(call, device)
     return device.bind(call)
@@ -42,9 +44,15 @@ def transfer(tensor: Buffer, source: TensorSpec, target: TensorSpec, device: Dev
         return _store(placeholder(target.shape, target.dtype), target, device)
     array = tensor if source.space in (None, Space.HOST) else device.download(tensor, source)
     if source.dtype is not target.dtype:
-        converted = _converted(settled(array, source), target.dtype)
-        array = freeze(converted) if is_frozen(array) else converted
+        array = on_each(lambda each: _retyped(each, source, target.dtype), array)
     return _store(array, target, device)
+
+
+def read(tensor: Buffer, spec: TensorSpec, device: Device) -> Arrays:
+    """A tensor's values, wherever it lies."""
+    if on_host(spec):
+        return on_each(lambda array: settled(array, spec), tensor)
+    return device.download(tensor, spec)
 
 
 def settled(array: Array, spec: TensorSpec) -> Array:
@@ -55,27 +63,38 @@ def settled(array: Array, spec: TensorSpec) -> Array:
     return round_to(array, spec.dtype) if spec.dtype.is_block_float else array
 
 
+def _retyped(array: Array, source: TensorSpec, dtype: DataType) -> Array:
+    converted = _converted(settled(array, source), dtype)
+    return freeze(converted) if is_frozen(array) else converted
+
+
 def _converted(array: Array, dtype: DataType) -> Array:
     if dtype is DataType.BF16:
         return narrow(array, dtype, Rounding.HOST, BFLOAT16)
     return array if dtype.is_block_float else round_to(array, dtype)
 
 
-def _store(array: Array, spec: TensorSpec, device: Device) -> Buffer:
+def _store(array: Arrays, spec: TensorSpec, device: Device) -> Buffer:
     return array if on_host(spec) else device.upload(array, spec)
 
 
 def _bind_on_host(call: Call, device: Device) -> Launch:
     outputs = call.outputs or (call.input(0),)
+    if device.dry_run:
+        compute: Compute = lambda *_: [placeholder(*spec[:2]) for spec in outputs]  # noqa: E731
+    else:
+        compute = over_chips(call, device.mesh, _bind_kernel)
+    return compute if len(outputs) > 1 else lambda *operands: compute(*operands)[0]
+
+
+def _bind_kernel(call: Call) -> Compute:
     evaluate = evaluator(call)
 
     def compute(*operands: Array | None) -> list[Array]:
-        if device.dry_run:
-            return [placeholder(spec.shape, spec.dtype) for spec in outputs]
         pairs = zip(operands, call.inputs, strict=True)
         results = evaluate(*(None if a is None or s is None else settled(a, s) for a, s in pairs))
         # A result may be a view of an operand that its owner can still change.
         is_private = all(array is None or is_frozen(array) for array in operands)
         return [freeze(np.asarray(array)) if is_private else array for array in results]
 
-    return compute if len(outputs) > 1 else lambda *operands: compute(*operands)[0]
+    return compute

@@ -1,6 +1,7 @@
 """Tensors that outlive a call: those that a caller holds, and prepared weights."""
 
 import threading
+import warnings
 import weakref
 from collections.abc import Callable, Hashable, Sequence
 from functools import partial
@@ -13,6 +14,7 @@ from ttmlir_py.errors import DeviceError
 from ttmlir_py.hardware.formats import DataType
 from ttmlir_py.hardware.tensors import Shape, TensorSpec
 from ttmlir_py.numerics.arrays import Array, is_frozen, numpy_dtype, placeholder
+from ttmlir_py.numerics.meshes import Arrays, chip_values
 from ttmlir_py.runtime.device import Buffer, Device, reporting
 from ttmlir_py.runtime.launches import on_host
 
@@ -91,12 +93,15 @@ class DeviceTensor:
         self.move_to(buffer, other.spec)
         self.version = object()
 
-    def numpy(self) -> Array:
-        """A copy on the host."""
+    def values(self) -> Arrays:
         if self.device.dry_run:
             return placeholder(self.shape, self.declared)
         with self._residents, reporting(f"downloading {self.spec}"):
-            return as_declared(self.device.download(self.buffer, self.spec), self.declared)
+            return self.device.download(self.buffer, self.spec)
+
+    def numpy(self, per_chip: bool = False) -> Array:
+        """A copy on the host. `per_chip` gives every chip's, along a new first dimension."""
+        return for_caller(self.values(), self.declared, self.device, per_chip, str(self.spec))
 
     def __array__(self, dtype: Any = None, copy: bool | None = None) -> Array:
         return np.asarray(self.numpy(), dtype)
@@ -110,10 +115,19 @@ class DeviceTensor:
         return f"DeviceTensor({self.spec} in {self.spec.space})"
 
 
-def as_declared(array: Array, declared: DataType) -> Array:
-    """A copy of a result that the caller may keep and change."""
+def for_caller(
+    arrays: Arrays, declared: DataType, device: Device, per_chip: bool, name: str
+) -> Array:
+    """A copy of a result that the caller may keep and change: the first chip's, or every chip's."""
+    every = chip_values(arrays, device.mesh)
+    if device.dry_run:
+        return placeholder((len(every),) * per_chip + every[0].shape, declared)
+    others = [] if per_chip else [other for other in every if other is not every[0]]
+    if not all(np.array_equal(other, every[0], equal_nan=True) for other in others):
+        message = f"{name} differs from chip to chip; only the first chip's is returned"
+        warnings.warn(message, stacklevel=1)
     with np.errstate(all="ignore"):
-        return np.array(array, numpy_dtype(declared), order="C")
+        return np.array(every if per_chip else every[0], numpy_dtype(declared), order="C")
 
 
 _frozen_prints: dict[int, Hashable] = {}

@@ -11,6 +11,7 @@ from ttmlir_py.errors import DeviceError
 from ttmlir_py.hardware.calls import Call, footprint
 from ttmlir_py.hardware.params import Dense, Params
 from ttmlir_py.numerics.arrays import snapshot, to_array
+from ttmlir_py.numerics.meshes import on_each
 from ttmlir_py.runtime.device import Buffer, Device, reporting
 from ttmlir_py.runtime.frames import Frame, Observer, Step
 from ttmlir_py.runtime.launches import bind, on_host, transfer
@@ -60,7 +61,7 @@ class Routine:
         """The tensor that first had the buffer of `tensor`."""
         while instruction := self._producers.get(tensor):
             with _reporting(instruction):
-                if not footprint(instruction.call, self.device.system.chips[0]).is_view:
+                if not footprint(instruction.call, self.device.system.chip).is_view:
                     break
             tensor = instruction.operands[0]
         return tensor
@@ -92,7 +93,7 @@ class Routine:
         """Runs on borrowed tensors. Each result is the caller's own, and never changes."""
         frame = Frame()
         for port, value in zip(self.function.inputs, arguments, strict=True):
-            frame.values[port.tensor] = snapshot(value) if on_host(port.spec) else value
+            frame.values[port.tensor] = on_each(snapshot, value) if on_host(port.spec) else value
         try:
             self.run(frame, observer)
             outputs = self.function.outputs

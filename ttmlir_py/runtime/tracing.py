@@ -6,9 +6,9 @@ from typing import Any, NamedTuple, Protocol, TypeVar, runtime_checkable
 
 from ttmlir_py.errors import DeviceError
 from ttmlir_py.hardware.tensors import TensorSpec
-from ttmlir_py.numerics.arrays import Array, as_argument
 from ttmlir_py.numerics.dtypes import as_numbers
-from ttmlir_py.runtime.arguments import Value
+from ttmlir_py.numerics.meshes import Arrays
+from ttmlir_py.runtime.arguments import Value, arrays_for
 from ttmlir_py.runtime.device import Buffer, Device
 from ttmlir_py.runtime.executor import Executor
 from ttmlir_py.runtime.launches import on_host
@@ -32,7 +32,7 @@ class TracingDevice(Device, Protocol):
 
     def replay(self) -> None: ...
 
-    def overwrite(self, buffer: Buffer, array: Array, spec: TensorSpec) -> None: ...
+    def overwrite(self, buffer: Buffer, array: Arrays, spec: TensorSpec) -> None: ...
 
 
 def executor_for(binary: Binary, device: Device) -> Executor:
@@ -79,7 +79,11 @@ class TracingExecutor(Executor):
         self._recording: _Recording | None = None
 
     def run(
-        self, inputs: Sequence[Value], function: str | None = None, keep_on_device: bool = False
+        self,
+        inputs: Sequence[Value],
+        function: str | None = None,
+        keep_on_device: bool = False,
+        per_chip: bool = False,
     ) -> list[Any]:
         entry = self.function(function)
         is_plain = not (keep_on_device or self.observer) and len(inputs) == len(entry.inputs)
@@ -91,16 +95,16 @@ class TracingExecutor(Executor):
         if is_repeat:
             self._recording = self._recording or self._record(entry, inputs)
         if self._recording is None:
-            return super().run(inputs, function, keep_on_device)
+            return super().run(inputs, function, keep_on_device, per_chip)
         for index, (port, value) in enumerate(zip(entry.inputs, inputs, strict=True)):
             if _is_refilled(port) and not isinstance(value, DeviceTensor):
-                array = as_argument(value, port.spec, f"argument {index}", port.declared)
+                array = arrays_for(port, value, f"argument {index}", self.device.mesh)
                 self._tracer.overwrite(self._recording.arguments[index].buffer, array, port.spec)
         self._tracer.replay()
         for value in inputs:
             if isinstance(value, DeviceTensor):
                 value.version = object()
-        return [result.numpy() for result in self._recording.results]
+        return [result.numpy(per_chip) for result in self._recording.results]
 
     def _key(self, entry: Function, inputs: Sequence[Value]) -> Hashable:
         """Equal for two runs that differ only in the values of their refilled inputs."""

@@ -1,7 +1,6 @@
 """The fit rule: a binary runs on any system of its architecture that has what it really needs."""
 
 from collections.abc import Iterator
-from math import prod
 from typing import Any, NamedTuple
 
 from ttmlir_py.errors import DeviceError, InputError
@@ -10,7 +9,7 @@ from ttmlir_py.hardware.memory import OutOfMemory
 from ttmlir_py.hardware.params import Config, Params
 from ttmlir_py.hardware.system import Chip, Dim2d, System
 from ttmlir_py.hardware.tensors import Space
-from ttmlir_py.hardware.topology import find_mesh
+from ttmlir_py.hardware.topology import find_mesh, mesh_of
 from ttmlir_py.schemas.generated.system_desc import ChipDesc
 from ttmlir_py.schemas.records import DEALLOCATE, LOAD_CACHED, Binary, Function, Instruction
 from ttmlir_py.schemas.replay import Replay
@@ -22,6 +21,10 @@ _BEARING_FIELDS = {
     None: ("grid", "dst_physical_size_tiles", "num_dram_channels", "l1_size", "l1_unreserved_base"),
 }
 """The figures that can make a memory overflow, or else make the vendor's library refuse a call."""
+_PLUMBING = (
+    *(DEALLOCATE, LOAD_CACHED),
+    *("to_layout", "typecast", "distribute_tensor", "aggregate_tensor"),
+)
 _FILE_NAMES = dict(zip(Chip._fields, ChipDesc.fields, strict=True))
 
 
@@ -63,8 +66,7 @@ def usage(binary: Binary, function: Function, system: System) -> Usage:
 
 
 def _computes_on_host(call: Call) -> bool:
-    is_plumbing = call.op in (DEALLOCATE, LOAD_CACHED, "to_layout", "typecast")
-    return bool(call.inputs) and call.on_host and not is_plumbing
+    return bool(call.inputs) and call.on_host and call.op not in _PLUMBING
 
 
 def check_fit(binary: Binary, system: System) -> None:
@@ -72,9 +74,8 @@ def check_fit(binary: Binary, system: System) -> None:
     planned, actual = binary.system.chip, system.chip
     if actual.arch != planned.arch:
         raise FitError(f"the program does not fit: {_difference('arch', planned, actual)}")
-    *rows, columns = binary.settings.get("mesh_shape") or (1,)
     try:
-        find_mesh(system, prod(rows), columns)
+        find_mesh(system, *mesh_of(binary.settings))
     except InputError as error:
         raise FitError(f"the program does not fit: {error.message}") from None
     if actual == planned:

@@ -14,6 +14,7 @@ class Launch(NamedTuple):
     function: Function
     instruction: Instruction
     footprint: Footprint
+    results: Sequence["Tensor"]
 
 
 class Tensor(NamedTuple):
@@ -78,7 +79,8 @@ class Replay:
             else:
                 for key, spec in zip(results, call.outputs, strict=True):
                     self.origins[key] = Origin(spec, f"{call.op} at {instruction.location}")
-                yield Launch(function, instruction, self.memory.launch(call, operands, results))
+                needs = self.memory.launch(call, operands, results)
+                yield Launch(function, instruction, needs, results)
 
     def _run_cached(
         self, callee: Function, operands: Sequence[Tensor | None], results: Sequence[Tensor]

@@ -2,6 +2,7 @@
 
 from ttmlir_py.dialects.ttir.attention import *
 from ttmlir_py.dialects.ttir.cache import *
+from ttmlir_py.dialects.ttir.collective import *
 from ttmlir_py.dialects.ttir.convolution import *
 from ttmlir_py.dialects.ttir.creation import *
 from ttmlir_py.dialects.ttir.elementwise import *

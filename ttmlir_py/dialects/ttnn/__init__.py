@@ -2,6 +2,7 @@
 
 from ttmlir_py.dialects.ttnn.attention import *
 from ttmlir_py.dialects.ttnn.cache import *
+from ttmlir_py.dialects.ttnn.collective import *
 from ttmlir_py.dialects.ttnn.convolution import *
 from ttmlir_py.dialects.ttnn.creation import *
 from ttmlir_py.dialects.ttnn.elementwise import *

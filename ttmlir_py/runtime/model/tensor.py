@@ -1,4 +1,4 @@
-"""A tensor on one chip. It holds its values, and makes its bytes when something looks at them."""
+"""A tensor on the device. It holds its values, and makes its bytes when something looks at them."""
 
 import numpy as np
 
@@ -7,13 +7,15 @@ from ttmlir_py.hardware.formats import FACE, TILE, DataType, round_up
 from ttmlir_py.hardware.tensors import TensorSpec
 from ttmlir_py.numerics.dtypes import FLOAT32, Array, as_computed, numpy_dtype
 from ttmlir_py.numerics.loops import as_words
+from ttmlir_py.numerics.meshes import Arrays, PerChip, on_each
 from ttmlir_py.numerics.tilizer import tilize, untilize
 
 
 class Tensor:
     """Its array may be shared with other tensors, so it is replaced and never written to.
 
-    Narrow floats are bfloat16 until arithmetic first needs them as float32.
+    Narrow floats are bfloat16 until arithmetic first needs them as float32. Values that differ
+    between chips are held by a tensor for each, in `chips`.
     """
 
     def __init__(self, spec: TensorSpec, has_zero_padding: bool = False) -> None:
@@ -24,6 +26,11 @@ class Tensor:
         """The tensors in the same buffer."""
         self._values: Array | None = None
         self._truncations: dict[int, Array] = {}
+        self._shards: PerChip | None = None
+
+    @property
+    def chips(self) -> "Tensor | PerChip":
+        return self._shards or self
 
     @property
     def values(self) -> Array:
@@ -31,11 +38,20 @@ class Tensor:
             raise DeviceError("a dry run has no values")
         return self._values
 
-    def store(self, values: Array) -> None:
+    def store(self, values: Arrays) -> None:
+        self._values, self._truncations, self._shards = None, {}, None
+        if isinstance(values, PerChip):
+            self._shards = on_each(self._shard, values)
+            return
         if values.shape != self.spec.shape:
             raise DeviceError(f"the result has shape {values.shape}, but is declared {self.spec}")
         self._values = values
-        self._truncations = {}
+
+    def _shard(self, values: Array) -> "Tensor":
+        shard = Tensor(self.spec, self.has_zero_padding)
+        shard.aliases.clear()
+        shard.store(values)
+        return shard
 
     def widened(self) -> Array:
         """The values in their compute type."""
@@ -58,7 +74,7 @@ class Tensor:
 
     def release(self) -> None:
         self.aliases.discard(self)
-        self._values, self._truncations = None, {}
+        self._values, self._truncations, self._shards = None, {}, None
 
     def data(self) -> Array:
         """The bytes of its pages, in order."""
