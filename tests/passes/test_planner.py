@@ -32,13 +32,10 @@ def chain(x):
     return (x.exp().softmax(1) + x).tanh()
 
 
-def many_live(x):
-    """Eight tensors wait, each a twelfth of L1, while wide norms need most of it."""
-    waiting = [(x * (index + 2)).softmax(1) for index in range(8)]
-    total = x.softmax(1)
-    for tensor in waiting:
-        total = total - tensor
-    return total
+def crowded(x, wide):
+    """The exponentials wait in half of L1 while the softmax needs most of it."""
+    held = x.exp()
+    return wide.softmax(1), held * x
 
 
 def join_wide_rows(x, y):
@@ -50,7 +47,7 @@ def scaled_product(x, matrix, scale):
 
 
 CHAIN = row_of(chain, [bf16(64, 96)])
-CROWDED = row_of(many_live, [bf16(1024, 1024)], system=with_usable_l1(300_000), tolerance=3e-2)
+CROWDED = row_of(crowded, [bf16(2048, 2048), bf16(32, 1024)], system=with_usable_l1(300_000))
 WIDE = row_of(join_wide_rows, [f32(5, 40_000), f32(5, 40_000)], system=with_usable_l1(60_000))
 WEIGHTED = row_of(
     scaled_product, [bf16(32, 64), bf16(64, 96, parameter=True), bf16(96, parameter=True)]
