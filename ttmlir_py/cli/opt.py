@@ -19,7 +19,13 @@ from ttmlir_py.dialects.diagnostics import Diagnostic, Source, SourceError
 from ttmlir_py.dialects.parser import is_blank, normalized, parse_module
 from ttmlir_py.dialects.printer import print_module
 from ttmlir_py.dialects.verifier import verify
-from ttmlir_py.passes.registry import Request, build_passes, run_passes, summaries
+from ttmlir_py.passes.registry import (
+    STABLEHLO_PIPELINES,
+    Request,
+    build_passes,
+    run_passes,
+    summaries,
+)
 
 _SPLIT = "// -----"
 _SPLIT_LINE = re.compile(rf"^[ \t]*{_SPLIT}[ \t]*$", re.MULTILINE)
@@ -62,6 +68,7 @@ def main(
     """
     requests, path = _read_arguments(arguments)
     passes = build_passes(requests)
+    parse = _reader(requests)
     text, name = read_input(path)
     show = partial(
         print_module,
@@ -81,7 +88,7 @@ def main(
     for part in _split(text) if split_input_file else [text]:
         errors: Sequence[Diagnostic] = ()
         try:
-            results.append(show(_compile(part, name, passes, after_pass)))
+            results.append(show(_compile(parse(part, name), passes, after_pass)))
         except SourceError as error:
             errors = error.diagnostics
         if verify_diagnostics:
@@ -107,6 +114,14 @@ def _read_arguments(arguments: Sequence[str]) -> tuple[list[Request], str]:
     return requests, paths[0] if paths else STANDARD_STREAM
 
 
+def _reader(requests: Sequence[Request]) -> Callable[[str, str], ModuleOp]:
+    if not any(request.name in STABLEHLO_PIPELINES for request in requests):
+        return parse_module
+    from ttmlir_py.frontends.stablehlo import import_stablehlo
+
+    return import_stablehlo
+
+
 def _split(text: str) -> Iterator[str]:
     """Each part starts with blank lines, so that its line numbers are the file's."""
     lines = 0
@@ -117,11 +132,9 @@ def _split(text: str) -> Iterator[str]:
 
 
 def _compile(
-    text: str,
-    name: str,
+    module: ModuleOp,
     passes: Sequence[ModulePass],
     after_pass: Callable[[ModuleOp, ModulePass], None],
 ) -> ModuleOp:
-    module = parse_module(text, name)
     run_passes(module, passes, partial(after_pass, module))
     return module

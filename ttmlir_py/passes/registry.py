@@ -13,10 +13,11 @@ from xdsl.utils.exceptions import VerifyException
 
 from ttmlir_py.dialects import ttcore
 from ttmlir_py.errors import CompileError, InputError
-from ttmlir_py.passes.options import Options, split_options
+from ttmlir_py.passes.options import DEFAULTS, Options, split_options
 from ttmlir_py.spelling import suggestion
 
 LOAD_SYSTEM = "ttir-load-system-desc"
+STABLEHLO_PIPELINES = ("stablehlo-pipeline", "stablehlo-to-ttir-pipeline")
 _REGISTER_DEVICE = "ttcore-register-device"
 _TAKE_TTIR = ("ttir-", "convert-ttir-", "canonicalize", "ttnn-fusing")
 """How the names of the passes that work before planning begin."""
@@ -41,7 +42,21 @@ def _nothing(options: Options) -> Sequence[ModulePass]:
     return ()
 
 
+def _from_stablehlo(options: Options) -> Sequence[ModulePass]:
+    """Converts StableHLO to TTIR as the input is read, before any pass runs."""
+    from ttmlir_py.passes.devices import PopulateArgumentTypes
+
+    plain = DEFAULTS._replace(argument_types=options.argument_types)
+    if options not in (plain, plain._replace(mesh_shape=(1, 1))):
+        raise InputError(
+            "the StableHLO pipelines take only argument-types; "
+            "give the other options to --ttir-to-ttnn-backend-pipeline"
+        )
+    return [PopulateArgumentTypes(options)]
+
+
 PIPELINES: dict[str, Callable[[Options], Sequence[ModulePass]]] = {
+    **dict.fromkeys(STABLEHLO_PIPELINES, _from_stablehlo),
     "ttir-to-ttnn-backend-pipeline": _backend,
     "ttir-to-ttnn-runtime-pipeline": _backend,
     "ttir-to-ttnn-common-pipeline": _backend,
@@ -91,7 +106,8 @@ def build_passes(requests: Sequence[Request]) -> list[ModulePass]:
     for name, text in requests:
         if name == LOAD_SYSTEM:
             name, text = _REGISTER_DEVICE, ""
-        passes += _build(name, text, {"system": "", "system_desc_path": path} if path else {})
+        takes_path = path and name not in STABLEHLO_PIPELINES
+        passes += _build(name, text, {"system": "", "system_desc_path": path} if takes_path else {})
     return passes
 
 

@@ -1,0 +1,1 @@
+"""How each StableHLO op becomes TTIR, a family to a file."""

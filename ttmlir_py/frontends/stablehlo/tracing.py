@@ -1,0 +1,174 @@
+"""Lowers a JAX function to StableHLO, with the arrays that it closes over kept out of the text."""
+
+import inspect
+from collections.abc import Callable, Collection, Mapping, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+from xdsl.dialects.builtin import LocationAttr, ModuleOp, StringAttr
+
+from ttmlir_py.dialects import ttcore
+from ttmlir_py.dialects.diagnostics import Origin, location
+from ttmlir_py.dialects.parser import parse_module
+from ttmlir_py.errors import CompileError, InputError
+from ttmlir_py.frontends.stablehlo.importer import convert_module
+from ttmlir_py.frontends.stablehlo.parser import StableHLOParser
+from ttmlir_py.hardware.params import Dense
+from ttmlir_py.numerics.arrays import to_dense
+from ttmlir_py.passes.rewriting import functions
+from ttmlir_py.schemas.records import Role
+
+try:
+    import jax
+    from jax.extend.core import ClosedJaxpr, jaxpr_as_fun
+except ImportError:
+    raise InputError(
+        "a function that is given no torch tensor is taken to be JAX's, "
+        "which needs: pip install 'ttmlir-py[stablehlo]'"
+    ) from None
+
+_ARRAYS = (jax.Array, np.ndarray, np.generic, jax.ShapeDtypeStruct)
+_JITTED = type(jax.jit(abs))
+
+
+class Arguments(NamedTuple):
+    """The arguments of a call. Each leaf is named by its path, as `params.dense.bias`."""
+
+    leaves: dict[str, Any]
+    tree: Any
+
+    @classmethod
+    def of(cls, bound: inspect.BoundArguments) -> "Arguments":
+        named = [{name: value} for name, value in bound.arguments.items()]
+        paths, tree = jax.tree.flatten_with_path(named)
+        leaves = {jax.tree_util.keystr(p[1:], simple=True, separator="."): v for p, v in paths}
+        if len(leaves) != len(paths):
+            raise InputError("two of the arguments' arrays have the same path, joined by dots")
+        return cls(leaves, tree)
+
+
+class Trace(NamedTuple):
+    text: str
+    constants: Sequence[Dense]
+    """The first arguments of the text's function."""
+    roles: dict[str, Role]
+    """The rest of them, by name."""
+    fixed: dict[str, Any]
+    """The leaves of the examples that are not arrays."""
+    signature: inspect.Signature
+    result_tree: Any
+
+    def bind(self, arguments: Sequence[Any], named: Mapping[str, Any]) -> list[Any]:
+        """The program's flat arguments for a call like the examples."""
+        leaves = Arguments.of(_bound(self.signature, arguments, named)).leaves
+        for name in sorted(leaves.keys() ^ {*self.roles, *self.fixed}):
+            state = "was not among the examples" if name in leaves else "is missing"
+            raise InputError(f"argument {name} {state}")
+        for name, value in self.fixed.items():
+            if isinstance(leaves[name], _ARRAYS) or leaves[name] != value:
+                raise InputError(
+                    f"argument {name} was fixed as {value!r} by the examples; "
+                    "give an array there to let it vary"
+                )
+        return [on_host(leaves[name]) for name in self.roles]
+
+
+def on_host(value: Any) -> Any:
+    """A JAX array as a NumPy array that shares its memory if it can; a random key as its words."""
+    if not isinstance(value, jax.Array):
+        return value
+    is_key = jax.dtypes.issubdtype(value.dtype, jax.dtypes.prng_key)
+    return np.asarray(jax.random.key_data(value) if is_key else value)
+
+
+def trace(
+    function: Callable[..., Any],
+    examples: Sequence[Any] | Mapping[str, Any] | None,
+    parameters: Collection[int | str] = (),
+) -> Trace:
+    if not isinstance(examples, tuple | list | Mapping):
+        raise InputError("a JAX function needs examples: its arguments in a tuple, or by name")
+    # A `jit` would keep the arrays that its function closes over to itself.
+    while isinstance(function, _JITTED):
+        function = function.__wrapped__  # pyright: ignore[reportFunctionMemberAccess]
+    signature = inspect.signature(function)
+    given = ((), examples) if isinstance(examples, Mapping) else (examples, {})
+    bound = _bound(signature, *given)
+    leaves, tree = Arguments.of(bound)
+    arrays = {name: leaf for name, leaf in leaves.items() if isinstance(leaf, _ARRAYS)}
+
+    def call(*values: Any) -> Any:
+        filled = leaves | dict(zip(arrays, values, strict=True))
+        named = {k: v for entry in tree.unflatten(filled.values()) for k, v in entry.items()}
+        traced = inspect.BoundArguments(signature, named)  # pyright: ignore[reportArgumentType]
+        return function(*traced.args, **traced.kwargs)
+
+    try:
+        closed, shapes = jax.make_jaxpr(call, return_shape=True)(*arrays.values())
+        text = _lowered(closed)
+    except Exception as error:
+        summary = str(error).strip().partition("\n")[0]
+        raise CompileError(f"JAX cannot trace the function: {summary}") from error
+    prefixes = tuple(f"{name}." for name in _argument_names(bound, parameters))
+    return Trace(
+        text,
+        [to_dense(on_host(c) if isinstance(c, jax.Array) else np.array(c)) for c in closed.consts],
+        {
+            name: Role.PARAMETER if f"{name}.".startswith(prefixes) else Role.INPUT
+            for name in arrays
+        },
+        {name: leaf for name, leaf in leaves.items() if name not in arrays},
+        signature,
+        jax.tree.structure(shapes),
+    )
+
+
+def _bound(
+    signature: inspect.Signature, arguments: Sequence[Any], named: Mapping[str, Any]
+) -> inspect.BoundArguments:
+    try:
+        return signature.bind(*arguments, **named)
+    except TypeError as error:
+        raise InputError(f"the arguments do not suit the function: {error}") from None
+
+
+def _argument_names(bound: inspect.BoundArguments, chosen: Collection[int | str]) -> list[str]:
+    names: list[str] = []
+    for name, value in bound.arguments.items():
+        is_variadic = bound.signature.parameters[name].kind is inspect.Parameter.VAR_POSITIONAL
+        names += [f"{name}.{index}" for index in range(len(value))] if is_variadic else [name]
+    choices = dict(enumerate(names)) | {name: name for name in names}
+    chosen = [chosen] if isinstance(chosen, int | str) else chosen
+    for choice in set(chosen).difference(choices):
+        raise InputError(f"parameters names {choice!r}, but the arguments are {', '.join(names)}")
+    return [choices[choice] for choice in chosen]
+
+
+def _lowered(closed: ClosedJaxpr) -> str:
+    """StableHLO in which the constants are the first arguments."""
+
+    def main(constants: Sequence[Any], arguments: Sequence[Any]) -> Any:
+        return jaxpr_as_fun(ClosedJaxpr(closed.jaxpr, constants))(*arguments)
+
+    specs = [
+        [jax.ShapeDtypeStruct(v.aval.shape, v.aval.dtype, weak_type=v.aval.weak_type) for v in each]  # pyright: ignore[reportAttributeAccessIssue]
+        for each in (closed.jaxpr.constvars, closed.jaxpr.invars)
+    ]
+    traced = jax.jit(main, keep_unused=True).trace(*specs)
+    return traced.lower(lowering_platforms=("cpu",)).as_text(debug_info=True)
+
+
+class _TracedParser(StableHLOParser):
+    def _locate(self, name: str, offset: int, given: Origin) -> LocationAttr:
+        """Nobody sees the text, so ops point only at the model's own lines."""
+        return location(Origin(given.name.removeprefix("jit(main)/"), given.positions[:1]))
+
+
+def import_trace(traced: Trace) -> ModuleOp:
+    module = convert_module(parse_module(traced.text, "<jax>", _TracedParser), traced.constants)
+    entries = [
+        {ttcore.NAME: StringAttr(name), **ttcore.role_attribute(role)}
+        for name, role in traced.roles.items()
+    ]
+    ttcore.set_argument_attributes(next(functions(module)), entries)
+    return module
