@@ -14,6 +14,7 @@ from ttmlir_py.frontends.torch_tensors import from_torch, is_torch, to_torch
 from ttmlir_py.hardware.system import System
 from ttmlir_py.runtime.device import Device
 from ttmlir_py.runtime.executor import DeviceTensor, Executor
+from ttmlir_py.runtime.tracing import executor_for
 from ttmlir_py.schemas import fit
 from ttmlir_py.schemas.binary import write_binary
 from ttmlir_py.schemas.descriptors import load_system
@@ -51,7 +52,7 @@ class Program:
         self._owns_device = False
         if device is not None:
             fit.check_fit(binary, device.system)
-            self._executor = Executor(binary, device)
+            self._executor = executor_for(binary, device)
 
     def __call__(
         self,
@@ -205,7 +206,7 @@ class Program:
         try:
             if check_fit:
                 fit.check_fit(self.binary, device.system)
-            self._executor, self._owns_device = Executor(self.binary, device), True
+            self._executor, self._owns_device = executor_for(self.binary, device), True
         except BaseException:
             device.close()
             raise

@@ -87,7 +87,7 @@ class _Importer:
         self._unsupported: dict[str, list[Origin]] = defaultdict(list)
 
     def function(self) -> FuncOp:
-        graph = self._trace.exported.graph
+        graph = self._trace.graph
         names = self._take_inputs(graph.find_nodes(op="placeholder"))
         for node in graph.nodes:
             if node.op == "call_function" and node.users:
@@ -196,14 +196,13 @@ class _Importer:
             source, index = node.args
             return _FAILED if has_failed else self._values[source][index]
         convert = converter_for(node.target)
-        if convert is None:
-            if has_failed and not isinstance(node.target, OpOverload):
-                return _FAILED  # Python's arithmetic on a number that came from a tensor.
-            raise Unsupported
-        if has_failed:
+        b, example = self._builder, node.meta.get("val")
+        is_number = isinstance(example, torch.SymInt | torch.SymFloat | torch.SymBool)
+        if has_failed and (convert or is_number):
             return _FAILED
-        b, example = self._builder, node.meta["val"]
-        specs = [spec_like(each) for each in _each(example)]
+        specs = [] if has_failed else [spec_like(each) for each in _each(example)]
+        if convert is None:
+            raise Unsupported
         values = _each(convert(b, *map_arg(_all_arguments(node), self._value)))
         pairs = zip(values, specs, strict=True)
         results = [b.reshape(b.cast(value, spec.dtype), spec.shape) for value, spec in pairs]

@@ -8,9 +8,11 @@ from typing import Any, NamedTuple
 
 import torch
 from torch.export import ExportedProgram
+from torch.fx import Graph
 
 from ttmlir_py.errors import CompileError, Error, InputError
 from ttmlir_py.frontends.pytorch.decompositions import decomposition_table
+from ttmlir_py.frontends.pytorch.expansion import expanded
 from ttmlir_py.frontends.pytorch.trees import Slot, mapped, matched
 from ttmlir_py.frontends.torch_tensors import is_torch, to_torch
 
@@ -20,6 +22,8 @@ Examples = Sequence[Any] | Mapping[str, Any]
 
 class Trace(NamedTuple):
     exported: ExportedProgram
+    graph: Graph
+    """The exported program's, decomposed and without writes."""
     names: Sequence[str]
     """The path of each tensor argument, such as `cache.0.keys`."""
     positional: Sequence[str]
@@ -119,16 +123,22 @@ def trace(model: Model, examples: Examples | None) -> Trace:
 
     template = mapped(arguments, slot_for)
     call = _FlatCall(model, template, positional)
-    exported = _export(_Flattened(model, call), tuple(tensors.values()))
+    exported, graph = _export(_Flattened(model, call), tuple(tensors.values()))
     is_training = isinstance(model, torch.nn.Module) and any(m.training for m in model.modules())
-    return Trace(exported, list(tensors), names, template, call.result, is_training)
+    return Trace(exported, graph, list(tensors), names, template, call.result, is_training)
 
 
-def _export(module: torch.nn.Module, tensors: tuple[torch.Tensor, ...]) -> ExportedProgram:
+def _export(
+    module: torch.nn.Module, tensors: tuple[torch.Tensor, ...]
+) -> tuple[ExportedProgram, Graph]:
     try:
         with torch.no_grad(), warnings.catch_warnings():
             warnings.simplefilter("ignore", FutureWarning)  # PyTorch's own, about its own code.
-            return torch.export.export(module, tensors).run_decompositions(decomposition_table())
+            exported = torch.export.export(module, tensors)
+            if (graph := expanded(exported.graph)) is not None:
+                return exported, graph
+            exported = exported.run_decompositions(decomposition_table())
+            return exported, exported.graph
     except Error:
         raise
     except Exception as error:
