@@ -1,4 +1,4 @@
-"""An estimate of each call's time on the device, from compute, DRAM, the NoC and dispatch.
+"""An estimate of each call's time on the device, from compute, DRAM, the NoC, Ethernet and dispatch.
 
 Nothing here was measured on silicon: docs/cost-model.md says where each figure comes from.
 """
@@ -19,11 +19,13 @@ class Speeds(NamedTuple):
     clock_hertz: float
     dram_bank_bytes_per_second: float
     noc_link_bytes_per_cycle: int
+    ethernet_link_bytes_per_second: float
+    """In each direction."""
 
 
 SPEEDS = {
-    Arch.WORMHOLE: Speeds(1.0e9, 288e9 / 12, 32),
-    Arch.BLACKHOLE: Speeds(1.35e9, 512e9 / 8, 64),
+    Arch.WORMHOLE: Speeds(1.0e9, 288e9 / 12, 32, 100e9 / 8),
+    Arch.BLACKHOLE: Speeds(1.35e9, 512e9 / 8, 64, 400e9 / 8),
 }
 PRODUCT_CYCLES = {"lofi": 16, "hifi2": 32, "hifi3": 48, "hifi4": 64}
 """Cycles of one 32x32x32 product, by math fidelity."""
@@ -54,7 +56,7 @@ FIT = Fit()
 class Estimate(NamedTuple):
     seconds: float
     bound: str
-    """The largest part: `compute`, `dram`, `noc`, `dispatch` or `host`; `free` for a view."""
+    """The largest part: `compute`, `dram`, `noc`, `ethernet`, `dispatch` or `host`; or `free`."""
     dram_bytes: int = 0
     noc_bytes: int = 0
     """Bytes to and from L1 that is not the core's own."""
@@ -65,6 +67,8 @@ class Traffic(NamedTuple):
     """How many times each of the first operands is read; the others are read once."""
     core_bytes: int = 0
     """Bytes that reach the busiest core, by multicast too."""
+    link_bytes: int = 0
+    """Bytes through the busiest Ethernet link, in one direction."""
 
 
 class RereadingRule(Rule):
@@ -88,6 +92,7 @@ class Work(NamedTuple):
     core_bytes: int = 0
     burst_bytes: int = 0
     """Those of `dram_bytes` that are a product's result."""
+    link_bytes: int = 0
 
 
 def time_of(work: Work, chip: Chip, fit: Fit = FIT) -> Estimate:
@@ -103,6 +108,7 @@ def time_of(work: Work, chip: Chip, fit: Fit = FIT) -> Estimate:
         "compute": cycles / core_hertz,
         "dram": (work.dram_bytes + burst_bytes) / dram_rate,
         "noc": core_bytes / noc_rate,
+        "ethernet": work.link_bytes / speeds.ethernet_link_bytes_per_second,
     }
     longest = max(phases.values())
     busy = longest + fit.exposed * (sum(phases.values()) - longest)
@@ -147,6 +153,7 @@ def work_of(call: Call, chip: Chip) -> Work:
         dram_bytes=moved[Space.DRAM],
         noc_bytes=moved[Space.L1],
         core_bytes=traffic.core_bytes,
+        link_bytes=traffic.link_bytes,
         burst_bytes=last.nbytes if needs.tile_products and last.space is Space.DRAM else 0,
     )
 

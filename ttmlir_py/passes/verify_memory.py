@@ -14,8 +14,9 @@ from ttmlir_py.hardware.calls import Refused, Target
 from ttmlir_py.hardware.errata import violations
 from ttmlir_py.hardware.memory import OutOfMemory
 from ttmlir_py.hardware.tensors import Space
+from ttmlir_py.passes.parallel.advice import mesh_advice
 from ttmlir_py.passes.translate import translate
-from ttmlir_py.schemas.records import Binary
+from ttmlir_py.schemas.records import Binary, Function
 from ttmlir_py.schemas.replay import Replay
 
 _LISTED_TENSORS = 3
@@ -44,7 +45,9 @@ def verify_memory(binary: Binary) -> None:
         except Refused as refusal:
             raise _error(replay, f"cannot run on the device: {refusal}") from None
         except OutOfMemory as error:
-            raise _error(replay, f"does not fit: {error}{_advice(replay, error.space)}") from None
+            raise _error(
+                replay, f"does not fit: {error}{_advice(binary, function, replay, error.space)}"
+            ) from None
 
 
 def _error(replay: Replay, message: str) -> CompileError:
@@ -54,7 +57,7 @@ def _error(replay: Replay, message: str) -> CompileError:
     return CompileError(f"'ttnn.{instruction.call.op}' op {message}", instruction.location)
 
 
-def _advice(replay: Replay, space: Space) -> str:
+def _advice(binary: Binary, function: Function, replay: Replay, space: Space) -> str:
     memory = replay.memory
     live = {
         buffer: replay.origins[key]
@@ -72,7 +75,6 @@ def _advice(replay: Replay, space: Space) -> str:
             "note: compiling the TTIR without a forced strategy or layout plans around this"
         )
     else:
-        lines.append(
-            "note: a smaller batch, experimental-weight-dtype=bfp_bf8 or more chips would help"
-        )
+        lines.append(f"note: {mesh_advice(binary, function)}")
+        lines.append("note: a smaller batch or experimental-weight-dtype=bfp_bf8 would need less")
     return "".join(f"\n{line}" for line in lines)

@@ -1,11 +1,12 @@
-"""Rules for calls between chips. Their tensors stay in DRAM, and their semaphores in L1-small."""
+"""Rules for calls between chips. Their semaphores lie in L1-small."""
 
 from collections.abc import Iterable
 
 from ttmlir_py.hardware.calls import Call, Footprint, Refused, Rule, Target, rule
+from ttmlir_py.hardware.costs import RereadingRule, Traffic
 from ttmlir_py.hardware.formats import TILE, DataType
 from ttmlir_py.hardware.launches import Launches
-from ttmlir_py.hardware.ops.common import check_interleaved_tiles, refuse_unless
+from ttmlir_py.hardware.ops.common import check_interleaved_tiles, interleaved_tiles, refuse_unless
 from ttmlir_py.hardware.ops.movement import MovementRule
 from ttmlir_py.hardware.ops.slicing import sliced
 from ttmlir_py.hardware.shapes import with_entry
@@ -53,10 +54,19 @@ class Partition(MovementRule):
         return sliced(run, call.input(0), call.output, second, is_strided=False)
 
 
-class FabricRule(Rule):
+class FabricRule(RereadingRule):
     def candidates(self, request: Call, target: Target) -> Iterable[Call]:
-        x, result = (TensorSpec(*spec[:2], Layout.TILE, DRAM) for spec in request.tensors)
+        x, result = map(interleaved_tiles, request.tensors)
         yield request._replace(inputs=(x,), outputs=(result,))
+        if x.memory != DRAM:
+            yield request._replace(inputs=(x.with_memory(DRAM),), outputs=(result,))
+
+    def traffic(self, call: Call, chip: Chip) -> Traffic:
+        """All but a chip's own part crosses its links; for an all-reduce, at most all, twice."""
+        given = call.input(0).nbytes
+        crossing = abs(call.output.nbytes - given) or 2 * given
+        directions = 2 if call.params["topology"] == "ring" else 1
+        return Traffic(link_bytes=crossing // (directions * (call.params["num_links"] or 1)))
 
 
 def _needs(call: Call, chip: Chip, cb_bytes: int, semaphores: int, strategy: str) -> Footprint:

@@ -8,9 +8,11 @@ from xdsl.ir import BlockArgument, SSAValue
 from ttmlir_py.dialects import ttir
 from ttmlir_py.dialects.builder import Builder
 from ttmlir_py.dialects.op import OPS, Axis, TensorOp
-from ttmlir_py.dialects.types import shape_of, spec_of
+from ttmlir_py.dialects.types import dtype_of, shape_of, spec_of
 from ttmlir_py.hardware.tensors import TensorSpec
 from ttmlir_py.passes.constants import Constants
+from ttmlir_py.passes.effects import is_written
+from ttmlir_py.passes.lowering.collective import gather, partition
 from ttmlir_py.passes.parallel.splits import (
     REDUCE_TYPES,
     Group,
@@ -52,7 +54,9 @@ class Spreader:
         erase_unused(self._block)
 
     def _spread(self, op: TensorOp, seed: Seed, b: Builder) -> None:
-        if (carried := carrying_axis(op, self.splits)) is not None:
+        # The caller holds a tensor that is updated in place as one whole, so each chip keeps it so.
+        is_callers = op.IN_PLACE and isinstance(op.operands[0], BlockArgument)
+        if not is_callers and (carried := carrying_axis(op, self.splits)) is not None:
             self._in_parts(op, *carried, b)
         elif (seeded := seed(op)) is not None:
             axis, group, stays_divided = seeded
@@ -113,32 +117,23 @@ class Spreader:
 
     def _part(self, value: SSAValue, split: Split, b: Builder) -> SSAValue:
         if (value, split) not in self._parts:
-            part = self._gathered(value, b)
-            if value in self.constants or (isinstance(value, BlockArgument) and part is value):
-                part = self._mesh_shard(part, split, "full_to_shard", b)
+            whole, (dim, group) = self._gathered(value, b), split
+            is_given = isinstance(value, BlockArgument) and not is_written(value)
+            if isinstance(fill := whole.owner, ttir.FullOp) and not is_written(value):
+                part = b.full(
+                    _resized(whole, dim, 1, group.size).shape, fill.fill_value, dtype_of(whole)
+                )
+            elif is_given or value in self.constants:
+                part = self._mesh_shard(whole, split, "full_to_shard", b)
             else:
-                for line in split.group.axes:
-                    result = _resized(part, split.dim, 1, self._mesh[line])
-                    part = b(
-                        ttir.MeshPartitionOp, part, dim=split.dim, cluster_axis=line, result=result
-                    )
+                part = partition(b, whole, dim, group.axes, self._mesh)
             self._parts[value, split] = part
         return self._parts[value, split]
 
     def _gathered(self, value: SSAValue, b: Builder) -> SSAValue:
         if value not in self._whole:
-            split = self.splits[value]
-            whole = self._parts[value, split]
-            for line in reversed(split.group.axes):
-                result = _resized(whole, split.dim, self._mesh[line], 1)
-                whole = b(
-                    ttir.AllGatherOp,
-                    whole,
-                    all_gather_dim=split.dim,
-                    cluster_axis=line,
-                    result=result,
-                )
-            self._whole[value] = whole
+            dim, group = split = self.splits[value]
+            self._whole[value] = gather(b, self._parts[value, split], dim, group.axes, self._mesh)
         return self._whole[value]
 
     def _for_caller(self, value: SSAValue, b: Builder) -> SSAValue:

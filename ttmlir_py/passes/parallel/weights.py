@@ -2,7 +2,7 @@
 
 A layer's columns are divided. Where the parts can be worked on apart until another product
 contracts them, as in an MLP or across attention heads, that pair costs one all-reduce. Any other
-layer is followed by an all-gather.
+layer is followed by an all-gather; or, if only its rows divide, by an all-reduce.
 """
 
 import heapq
@@ -34,11 +34,22 @@ class WeightDivider:
         if (axis := self._columns(op)) is None:
             return None
         groups = [group for group in self._groups if divides(op, axis, group)]
-        (self.divided if groups else self.obstacles).append(op)
+        if not groups:
+            return self._by_rows(op)
+        self.divided.append(op)
         for group in groups:
             if isinstance(op, ttir.MatrixProduct) and self._stays_apart(op, axis, group):
                 return axis, group, True
-        return (axis, groups[0], False) if groups else None
+        return axis, groups[0], False
+
+    def _by_rows(self, op: TensorOp) -> tuple[Axis, Group, bool] | None:
+        for group in self._groups:
+            for axis in op.axes():
+                if axis.combine and divides(op, axis, group):
+                    self.divided.append(op)
+                    return axis, group, True
+        self.obstacles.append(op)
+        return None
 
     def _columns(self, op: TensorOp) -> Axis | None:
         """The axis along the columns of the op's weight, if it is a layer with a weight."""
