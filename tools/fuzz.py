@@ -1,62 +1,58 @@
 """Compiles random graphs for random systems, and checks their values against the reference.
 
+A program fails if it is refused, gives a wrong value, or computes on floats on the host.
+
+\b
 python tools/fuzz.py --count 5000            # on the model device
 python tools/fuzz.py --count 2000 --vendor   # dispatched on the vendor's mock, for its own system
+python tools/fuzz.py --count 500 --large     # tensors of real models' sizes, in dry runs
 python tools/fuzz.py --first 1234 --count 1 --keep failures/
 """
 
 import sys
 import textwrap
-from collections import Counter
 from pathlib import Path
-from random import Random
-from tempfile import TemporaryDirectory
 
 import click
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
-from tools.fuzzing.graphs import random_program
-from tools.fuzzing.steps import STEPS
-from tools.fuzzing.systems import random_system
-from tools.sweep import sweep
-from tools.sweep_cases import Settings, Status
+from tools.fuzzing.trials import Trial, fault, vendor_fault
+from tools.isolation import ENDED, isolated
 from ttmlir_py.schemas.descriptors import save_system
 
 
-def write_case(seed: int, folder: Path, on_vendor: bool = False) -> tuple[Path, Settings]:
-    """The program of that seed as a file, and how it is to be run."""
-    random = Random(f"settings {seed}")
-    path = folder / f"{seed}.mlir"
-    path.write_text(random_program(seed, STEPS), encoding="utf-8")
-    options = (("optimization-level", random.choice("0122")),)
-    if on_vendor:
-        return path, Settings(None, options, on_vendor, seed=seed)
-    save_system(random_system(random), system := path.with_suffix(".json"))
-    return path, Settings(str(system), options, seed=seed)
+def _keep(trial: Trial, folder: Path, on_vendor: bool) -> None:
+    """Writes the program, with its options on a RUN line, and the system that it was made for."""
+    folder.mkdir(parents=True, exist_ok=True)
+    path = folder / f"{trial.seed}.mlir"
+    options = [f"{name.replace('_', '-')}={v}" for name, v in trial.options(on_vendor).items()]
+    if not on_vendor:
+        save_system(trial.system(), path.with_suffix(".json"))
+        options.append(f"system-desc-path={path.with_suffix('.json')}")
+    run = f'// RUN: ttmlir-opt --ttir-to-ttnn-backend-pipeline="{" ".join(options)}" %s'
+    path.write_text(f"{run}\n{trial.text()}", encoding="utf-8")
 
 
 @click.command(help=__doc__)
 @click.option("--count", default=200, help="How many programs.")
 @click.option("--first", default=0, help="The first seed.")
 @click.option("--vendor", is_flag=True, help="Dispatch on the ttnn device.")
-@click.option("--keep", type=click.Path(path_type=Path), help="A folder for what falls short.")
-def main(count: int, first: int, vendor: bool, keep: Path | None) -> None:
-    counts: Counter[Status] = Counter()
-    seeds = range(first, first + count)
-    with TemporaryDirectory() as scratch:
-        cases = (write_case(seed, Path(scratch), vendor) for seed in seeds)
-        for seed, (outcome, _) in zip(seeds, sweep(cases), strict=True):
-            counts[outcome.status] += 1
-            if outcome.status is not Status.SHORT:
-                continue
-            click.echo(f"seed {seed}:\n{textwrap.indent(outcome.detail, '    ')}")
+@click.option("--large", is_flag=True, help="Large tensors, and no values.")
+@click.option("--keep", type=click.Path(path_type=Path), help="A folder for programs that fail.")
+def main(count: int, first: int, vendor: bool, large: bool, keep: Path | None) -> None:
+    trials = [Trial(seed, large) for seed in range(first, first + count)]
+    faults = isolated(vendor_fault, trials, ENDED) if vendor else map(fault, trials)
+    failed = 0
+    for done, (trial, found) in enumerate(zip(trials, faults, strict=True), start=1):
+        if found:
+            failed += 1
+            click.echo(f"seed {trial.seed}:\n{textwrap.indent(found, '    ')}")
             if keep is not None:
-                keep.mkdir(parents=True, exist_ok=True)
-                _, settings = write_case(seed, keep, vendor)
-                click.echo(f"    kept in {keep}, for {' '.join(map('='.join, settings.options))}")
-    click.echo(f"{count} programs: " + ", ".join(f"{n} {status}" for status, n in counts.items()))
-    sys.exit(bool(counts[Status.SHORT]))
+                _keep(trial, keep, vendor)
+        if done % 100 == 0 or done == count:
+            click.echo(f"{done} programs from seed {first}: {failed} failed")
+    sys.exit(bool(failed))
 
 
 if __name__ == "__main__":

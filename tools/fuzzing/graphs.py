@@ -1,8 +1,10 @@
-"""Random small TTIR graphs with awkward shapes. A seed always gives the same text."""
+"""Random TTIR graphs with awkward shapes. A seed always gives the same text."""
 
 from collections.abc import Callable, Sequence
-from math import prod
+from contextlib import suppress
+from math import inf, prod
 from random import Random
+from typing import NamedTuple
 
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.dialects.func import FuncOp, ReturnOp
@@ -13,19 +15,29 @@ from ttmlir_py.dialects import ttcore
 from ttmlir_py.dialects.builder import Builder
 from ttmlir_py.dialects.op import OPS
 from ttmlir_py.dialects.printer import print_module
-from ttmlir_py.dialects.types import dtype_of, shape_of, tensor_type
+from ttmlir_py.dialects.types import dtype_of, shape_of, spec_of, tensor_type
 from ttmlir_py.hardware.formats import DataType
 from ttmlir_py.hardware.tensors import Layout, Shape, TensorSpec
 from ttmlir_py.passes.rewriting import erase_unused
 from ttmlir_py.schemas.records import Role
 
-SIZES = (1, 1, 2, 3, 5, 7, 13, 17, 31, 32, 32, 33, 61, 64, 64, 96, 127, 128, 257, 384)
-WIDE_SIZES = (4099, 16384, 32003, 65536, 262_147, 1_000_003, 1_048_576)
-DTYPES = (DataType.BF16, DataType.BF16, DataType.F32, DataType.F32, DataType.I32, DataType.U32)
-_USUAL_VOLUME = 60_000
-_MOST_VOLUME = 2_200_000
+DTYPES = (DataType.BF16, DataType.F32) * 5 + (DataType.I32, DataType.U32) * 2
+NARROW_DTYPES = (DataType.I8, DataType.U8, DataType.I16, DataType.U16)
+_SIZES = (1, 1, 2, 3, 5, 7, 13, 17, 31, 32, 32, 33, 61, 64, 64, 96, 127, 128, 257, 384)
+_WIDE_SIZES = (4099, 16384, 32003, 65536, 262_147, 1_000_003, 1_048_576)
 _MOST_PADDED_BYTES = 300e6
-_WIDE_SHARE = 0.06
+
+
+class Scale(NamedTuple):
+    sizes: tuple[int, ...]
+    usual_volume: int
+    most_volume: int
+    most_products: float
+    wide_share: float
+
+
+SMALL = Scale(_SIZES, 60_000, 2_200_000, 3e8, 0.06)
+LARGE = Scale((*_SIZES, *(112, 224, 640, 1000, 2048, 4096) * 2), 20_000_000, 60_000_000, 1e12, 0.3)
 
 
 class Unsuitable(Exception):
@@ -41,15 +53,16 @@ Step = Callable[["Graph", SSAValue], SSAValue | Sequence[SSAValue]]
 
 
 class Graph:
-    def __init__(self, seed: int) -> None:
+    def __init__(self, seed: int, scale: Scale) -> None:
         self.random = Random(seed)
+        self.scale = scale
         self.function = FuncOp("main", ([], []))
         self.builder = Builder(self.function.body.block)
         self.values: list[SSAValue] = []
         self._roles: list[Role] = []
 
-    def size(self, most: int = 400) -> int:
-        return self.random.choice([size for size in SIZES if size <= most])
+    def size(self, most: float = inf) -> int:
+        return self.random.choice([size for size in self.scale.sizes if size <= most])
 
     def chance(self, probability: float) -> bool:
         return self.random.random() < probability
@@ -60,19 +73,22 @@ class Graph:
 
     def shape(self) -> Shape:
         rank = self.random.choice((0, 1, 2, 2, 2, 3, 3, 4, 4, 4, 4, 5, 6))
-        if rank and self.chance(_WIDE_SHARE):
+        if rank and self.chance(self.scale.wide_share):
             shape = [1] * rank
-            shape[self.random.choice((-1, -1, 0))] = wide = self.random.choice(WIDE_SIZES)
-            shape[rank // 2 - 1] *= self.size(_MOST_VOLUME // wide) if rank > 1 else 1
+            shape[self.random.choice((-1, -1, 0))] = wide = self.random.choice(_WIDE_SIZES)
+            shape[rank // 2 - 1] *= self.size(self.scale.most_volume // wide) if rank > 1 else 1
             return tuple(shape)
         shape = []
         for _ in range(rank):
-            shape.insert(0, self.size(max(1, _USUAL_VOLUME // prod(shape))))
+            shape.insert(0, self.size(max(1, self.scale.usual_volume // prod(shape))))
         return tuple(shape)
+
+    def dtype(self) -> DataType:
+        return self.random.choice(NARROW_DTYPES if self.chance(0.08) else DTYPES)
 
     def argument(self, shape: Sequence[int], dtype: DataType, is_weight: bool = False) -> SSAValue:
         spec = TensorSpec(tuple(shape), dtype)
-        need(_is_affordable(spec))
+        need(self._is_affordable(spec))
         self._roles.append(Role.PARAMETER if is_weight and self.chance(0.6) else Role.INPUT)
         block = self.function.body.block
         return block.insert_arg(tensor_type(spec), len(block.args))
@@ -99,11 +115,11 @@ class Graph:
             op = block.first_op if last is None else last.next_op
             while op is not None:
                 op.verify_()
-                need(all(_is_affordable(result.type.spec) for result in op.results))
+                need(all(self._is_affordable(spec_of(result)) for result in op.results))
                 op = op.next_op
         except (Unsuitable, VerifyException):
-            while block.last_op is not last:
-                block.erase_op(block.last_op)
+            while (op := block.last_op) is not None and op is not last:
+                block.erase_op(op)
             return False
         self.values += results
         return True
@@ -118,16 +134,16 @@ class Graph:
         ttcore.set_argument_attributes(self.function, list(map(ttcore.role_attribute, self._roles)))
         return print_module(ModuleOp([self.function]))
 
+    def _is_affordable(self, spec: TensorSpec) -> bool:
+        is_small = spec.with_layout(Layout.TILE).nbytes <= _MOST_PADDED_BYTES and spec.rank < 7
+        return is_small and 0 < spec.volume <= self.scale.most_volume
 
-def _is_affordable(spec: TensorSpec) -> bool:
-    tiled = spec.with_layout(Layout.TILE)
-    return 0 < spec.volume <= _MOST_VOLUME and tiled.nbytes <= _MOST_PADDED_BYTES and spec.rank < 7
 
-
-def random_program(seed: int, steps: Sequence[Step]) -> str:
-    graph = Graph(seed)
+def random_program(seed: int, steps: Sequence[Step], scale: Scale) -> str:
+    graph = Graph(seed, scale)
     while not graph.values:
-        graph.grow(lambda g, _: g.argument(g.shape(), g.random.choice(DTYPES)), None)
+        with suppress(Unsuitable):
+            graph.values.append(graph.argument(graph.shape(), graph.dtype()))
     remaining = graph.random.randint(1, 6)
     while remaining:
         value = graph.values[-1] if graph.chance(0.8) else graph.random.choice(graph.values)

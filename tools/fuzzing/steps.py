@@ -4,13 +4,14 @@ from math import prod
 
 from xdsl.ir import SSAValue
 
-from tools.fuzzing.graphs import Graph, Step, need
+from tools.fuzzing.graphs import NARROW_DTYPES, Graph, Step, need
 from ttmlir_py.dialects import ttir
 from ttmlir_py.dialects.types import dtype_of, shape_of
 from ttmlir_py.hardware.formats import DataType
+from ttmlir_py.hardware.ops.common import divisors
+from ttmlir_py.hardware.tensors import Shape
 
 STEPS: list[Step] = []
-_MOST_PRODUCTS = 3e8
 
 _FLOAT_UNARY = "abs neg relu tanh sigmoid silu gelu erf atan relu6 square hardsigmoid softsign"
 _INTEGER_UNARY = "abs neg bitwise_not sign"
@@ -43,7 +44,7 @@ def _optional(g: Graph, x: SSAValue, shape: tuple[int, ...]) -> SSAValue | None:
 
 @step(3)
 def unary(g: Graph, x: SSAValue) -> SSAValue:
-    need(dtype_of(x) is not DataType.U32)
+    need(dtype_of(x) not in (DataType.U8, DataType.U16, DataType.U32))
     names = _FLOAT_UNARY if dtype_of(x).is_float else _INTEGER_UNARY
     return g.op(g.random.choice(names.split()), x)
 
@@ -73,7 +74,7 @@ def choose(g: Graph, x: SSAValue) -> SSAValue:
 @step()
 def cast(g: Graph, x: SSAValue) -> SSAValue:
     floats = [DataType.F32, DataType.BF16]
-    choices = floats if dtype_of(x).is_float else [*floats, DataType.I32]
+    choices = floats if dtype_of(x).is_float else [*floats, DataType.I32, *NARROW_DTYPES]
     return g.op("typecast", x, result=g.random.choice(choices))
 
 
@@ -160,7 +161,7 @@ def argmax(g: Graph, x: SSAValue) -> SSAValue:
 @step()
 def largest(g: Graph, x: SSAValue) -> SSAValue:
     dim = g.dim(x)
-    need(shape_of(x)[dim] < 5000)
+    need(shape_of(x)[dim] < g.scale.usual_volume)
     params = {"dim": dim, "k": g.size(shape_of(x)[dim])} if g.chance(0.5) else {"dim": dim}
     return g.builder.emit(ttir.TopKOp if "k" in params else ttir.SortOp, [x], params).result
 
@@ -169,7 +170,7 @@ def largest(g: Graph, x: SSAValue) -> SSAValue:
 def product(g: Graph, x: SSAValue) -> SSAValue:
     *batch, _, inner = _floats(x, 2)
     columns, is_transposed = g.size(), g.chance(0.3)
-    need(prod(shape_of(x)) * columns < _MOST_PRODUCTS)
+    need(prod(shape_of(x)) * columns < g.scale.most_products)
     matrix = (columns, inner) if is_transposed else (inner, columns)
     outer = g.random.choice([(), (), batch, [g.size(5) if size == 1 else 1 for size in batch]])
     weight = g.argument((*outer, *matrix), dtype_of(x), is_weight=True)
@@ -196,39 +197,107 @@ def attention(g: Graph, x: SSAValue) -> SSAValue:
     batch, heads, rows, size = _floats(x, 4, 4)
     is_causal = g.chance(0.4)
     keys = rows if is_causal else g.size()
-    need(batch * heads * rows * keys < 2e6)
+    need(batch * heads * rows * keys < g.scale.most_volume)
     shared = g.random.choice([count for count in range(1, heads + 1) if heads % count == 0])
     key, value = (g.argument((batch, shared, keys, size), dtype_of(x)) for _ in range(2))
     mask = None if is_causal else _optional(g, x, (g.random.choice((1, batch)), 1, rows, keys))
     return g.op("scaled_dot_product_attention", x, key, value, mask, is_causal=is_causal)
 
 
-def _window(g: Graph, kernel: tuple[int, int]) -> dict[str, object]:
-    return {
-        "stride": tuple(g.random.choice((1, 1, 2, 3)) for _ in kernel),
-        "padding": tuple(g.random.randint(0, size // 2) for size in kernel),
-        "dilation": (1, 1),
-    }
+@step()
+def group_norm(g: Graph, x: SSAValue) -> SSAValue:
+    channels = _floats(x, 4, 4)[-1:]
+    affine = [_optional(g, x, channels), _optional(g, x, channels)]
+    groups = g.random.choice(divisors(channels[0]))
+    return g.op("group_norm", x, None, *affine, num_groups=groups, channel_dim=3, epsilon=1e-5)
 
 
-@step(3)
-def convolution(g: Graph, x: SSAValue) -> SSAValue:
-    channels = _floats(x, 4, 4)[-1]
-    kernel = (g.random.choice((1, 2, 3, 3, 5)), g.random.choice((1, 3, 3, 7)))
-    groups = channels if g.chance(0.15) else 1
-    outputs = groups * g.size(128 if groups == 1 else 2)
-    need(prod(shape_of(x)) * outputs * prod(kernel) < _MOST_PRODUCTS)
-    weight = g.argument((outputs, channels // groups, *kernel), dtype_of(x), is_weight=True)
-    bias = _optional(g, x, (1, 1, 1, outputs))
-    return g.op("conv2d", x, weight, bias, groups=groups, **_window(g, kernel))
+@step()
+def batch_norm(g: Graph, x: SSAValue) -> SSAValue:
+    channels = _floats(x, 2, 5)[1:2]
+    statistics = [g.argument(channels, dtype_of(x), is_weight=True) for _ in range(4)]
+    return g.op("batch_norm_inference", x, *statistics, epsilon=1e-5, dimension=1)
+
+
+@step()
+def decode(g: Graph, x: SSAValue) -> SSAValue:
+    """Attention of one new position for each user, over a cache."""
+    users, heads, size = _floats(x, 3, 3)
+    shape = (users, g.random.choice(divisors(heads)), g.size(), size)
+    key, value = (g.argument(shape, dtype_of(x)) for _ in range(2))
+    query = g.builder.reshape(x, (1, users, heads, size))
+    positions = g.argument((users,), DataType.I32)
+    return g.op("scaled_dot_product_attention_decode", query, key, value, None, positions, None)
 
 
 @step(2)
+def write_cache(g: Graph, x: SSAValue) -> SSAValue:
+    users, heads, length, size = _floats(x, 4, 4)
+    offset = g.random.choice((0, 0, 1))
+    if g.chance(0.5):
+        cache = g.argument((users + offset, heads, length + g.size(64) - 1, size), dtype_of(x))
+        g.builder.emit(ttir.FillCacheOp, [cache, x], {"batch_offset": offset})
+        return cache
+    cache = g.argument((length + offset, heads, g.size(), size), dtype_of(x))
+    positions = g.argument((g.random.choice((1, length)),), DataType.I32)
+    operands = [cache, g.builder.slice(x, 0, 0, 1), positions]
+    g.builder.emit(ttir.UpdateCacheOp, operands, {"batch_offset": offset})
+    return cache
+
+
+def _window(g: Graph, kernel: Shape, may_dilate: bool = True) -> dict[str, Shape]:
+    return {
+        "stride": tuple(g.random.choice((1, 1, 2, 3)) for _ in kernel),
+        "padding": tuple(g.random.randint(0, size // 2) for size in kernel),
+        "dilation": tuple(1 + (may_dilate and g.chance(0.15)) for _ in kernel),
+    }
+
+
+def _filters(g: Graph, x: SSAValue, kernel: Shape) -> tuple[int, int]:
+    """The number of groups, and of output channels."""
+    channels = shape_of(x)[-1]
+    groups = g.random.choice((channels, *divisors(channels)[-2:])) if g.chance(0.25) else 1
+    outputs = groups * g.size(2 if groups > 4 else 2 * channels + 64)
+    need(prod(shape_of(x)) * outputs * prod(kernel) < g.scale.most_products)
+    need(channels * outputs * prod(kernel) < g.scale.most_volume)
+    return groups, outputs
+
+
+@step(5)
+def convolution(g: Graph, x: SSAValue) -> SSAValue:
+    *_, channels = shape = _floats(x, 3, 5)
+    kernel = tuple(g.random.choice((1, 1, 2, 3, 3, 3, 5, 7)) for _ in shape[2:])
+    groups, outputs = _filters(g, x, kernel)
+    weight = g.argument((outputs, channels // groups, *kernel), dtype_of(x), is_weight=True)
+    bias = _optional(g, x, (*[1] * (len(shape) - 1), outputs))
+    window = _window(g, kernel)
+    if len(kernel) == 1:
+        window["padding"] *= 2
+    if len(kernel) == 3:
+        del window["dilation"]
+    return g.op(f"conv{len(kernel)}d", x, weight, bias, groups=groups, **window)
+
+
+@step(2)
+def transposed_convolution(g: Graph, x: SSAValue) -> SSAValue:
+    channels = _floats(x, 4, 4)[-1]
+    kernel = (g.random.randint(1, 4), g.random.randint(1, 4))
+    groups, outputs = _filters(g, x, kernel)
+    weight = g.argument((channels, outputs // groups, *kernel), dtype_of(x), is_weight=True)
+    bias, window = _optional(g, x, (1, 1, 1, outputs)), _window(g, kernel)
+    extra = tuple(map(g.random.randrange, window["stride"]))
+    return g.op("conv_transpose2d", x, weight, bias, groups=groups, output_padding=extra, **window)
+
+
+@step(3)
 def pool(g: Graph, x: SSAValue) -> SSAValue:
     _floats(x, 4, 4)
-    kernel = (g.random.randint(1, 3), g.random.randint(2, 3))
-    name = g.random.choice(["max_pool2d", "avg_pool2d"])
-    return g.op(name, x, kernel=kernel, ceil_mode=False, **_window(g, kernel))
+    kernel = (g.random.choice((1, 2, 3, 3, 5)), g.random.choice((2, 3, 3, 7)))
+    settings = {"kernel": kernel, "ceil_mode": g.chance(0.3)}
+    if g.chance(0.5):
+        return g.op("max_pool2d", x, **settings, **_window(g, kernel))
+    window = _window(g, kernel, may_dilate=False)
+    return g.op("avg_pool2d", x, count_include_pad=g.chance(0.5), **settings, **window)
 
 
 @step()
@@ -250,3 +319,14 @@ def gather(g: Graph, x: SSAValue) -> SSAValue:
     dim = g.dim(x)
     indices = g.argument(ttir.with_entry(shape_of(x), dim, g.size(64)), DataType.I32)
     return g.op("gather", x, indices, dim=dim)
+
+
+@step()
+def scatter(g: Graph, x: SSAValue) -> SSAValue:
+    dim = g.dim(x)
+    shape = ttir.with_entry(shape_of(x), dim, g.size(shape_of(x)[dim]))
+    indices, source = g.argument(shape, DataType.I32), g.partner(x, shape)
+    # Where generated positions repeat, a replacement could keep either value.
+    may_replace = dim == len(shape) - 1 or shape[dim] == 1
+    kind = g.random.choice(["sum", "max", *["invalid"] * 2 * may_replace])
+    return g.op("scatter", x, indices, source, dim=dim, scatter_reduce_type=kind)
