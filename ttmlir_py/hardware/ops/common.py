@@ -27,6 +27,10 @@ def largest_divisor(number: int, limit: int) -> int:
     return next((d for d in divisors(number) if d <= limit), 1)
 
 
+def power_of_two_from(number: int) -> int:
+    return 1 << (number - 1).bit_length()
+
+
 def first_cores(count: int, width: int) -> tuple[CoreRange, ...]:
     """The first `count` cores, in row order, of a grid `width` wide."""
     rows, rest = divmod(count, width)
@@ -50,9 +54,13 @@ def exact_activation(name: str) -> Config:
     return Config("unary_with_param", op_type=name, **({"params": params} if params else {}))
 
 
+def unsharded(spec: TensorSpec) -> TensorSpec:
+    """`spec` interleaved: in L1 if it lies there, and else in DRAM."""
+    return spec.with_memory(L1 if spec.space is Space.L1 else DRAM)
+
+
 def interleaved_tiles(spec: TensorSpec) -> TensorSpec:
-    """`spec` in tiles: in L1 if it lies there, and else in DRAM."""
-    return TensorSpec(spec.shape, spec.dtype, Layout.TILE, L1 if spec.space is Space.L1 else DRAM)
+    return unsharded(spec).with_layout(Layout.TILE)
 
 
 def check_tiles(specs: Iterable[TensorSpec | None], dtypes: Collection[DataType]) -> None:

@@ -5,10 +5,9 @@ from math import prod
 
 from ttmlir_py.hardware.calls import Call, Footprint, Refused, Rule, Target, rule
 from ttmlir_py.hardware.formats import TILE, DataType
+from ttmlir_py.hardware.ops.common import compute_config, exact_activation, largest_divisor
 from ttmlir_py.hardware.ops.convolution_product import product_footprint
 from ttmlir_py.hardware.ops.convolution_program import Convolution
-from ttmlir_py.hardware.ops.matmul import _EXACT_ACTIVATIONS, compute_config
-from ttmlir_py.hardware.ops.matmul_blocking import largest_divisor
 from ttmlir_py.hardware.ops.window_shards import (
     Run,
     is_evenly_sharded,
@@ -111,9 +110,8 @@ def _with_settings(request: Call, target: Target) -> Call:
         "config_tensors_in_dram": True,
     }
     given = request.params.get("conv2d_config") or Config("conv2d_config")
-    if (activation := given.get("activation")) and activation["op_type"] in _EXACT_ACTIVATIONS:
-        exact = activation.get("params") or _EXACT_ACTIVATIONS[activation["op_type"]]
-        given = given.updated(activation=activation.updated(params=exact))
+    if (activation := given.get("activation")) and not activation.get("params"):
+        given = given.updated(activation=exact_activation(activation["op_type"]))
     layout = Layout(given.get("output_layout", Layout.TILE))
     # Activations are tilized into the result's type, so that must hold them.
     wide = DataType.F32 in (x.dtype, request.output.dtype)

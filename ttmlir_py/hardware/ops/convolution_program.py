@@ -5,7 +5,7 @@ from typing import NamedTuple
 from ttmlir_py.hardware.allocator import bank_bytes
 from ttmlir_py.hardware.calls import Call, Refused
 from ttmlir_py.hardware.formats import TILE, DataType, ceil_div
-from ttmlir_py.hardware.ops.matmul_blocking import largest_divisor
+from ttmlir_py.hardware.ops.common import largest_divisor
 from ttmlir_py.hardware.ops.window_shards import (
     ROW_ALIGNMENT,
     Run,

@@ -5,8 +5,9 @@ from collections.abc import Iterable
 from ttmlir_py.hardware.calls import ELEMENTWISE, Call, Footprint, Refused, Rule, Target, rule
 from ttmlir_py.hardware.formats import TILE, DataType
 from ttmlir_py.hardware.launches import Launches
+from ttmlir_py.hardware.ops.common import unsharded
 from ttmlir_py.hardware.system import Chip
-from ttmlir_py.hardware.tensors import DRAM, L1, Layout, Memory, Shape, Space, TensorSpec
+from ttmlir_py.hardware.tensors import Layout, Memory, Shape, TensorSpec
 
 BROADCAST_RANK = 6
 """Only this many of the last dimensions broadcast."""
@@ -37,10 +38,6 @@ _INTEGER_TYPES = {
 """The integer types that each op has kernels for. An op that is not here takes only floats."""
 _NO_FLOATS = frozenset(" ".join(_BITWISE).split())
 _OPERAND_ACTIVATIONS = ("input_tensor_a_activations", "input_tensor_b_activations")
-
-
-def unsharded(spec: TensorSpec) -> TensorSpec:
-    return spec.with_memory(L1 if spec.space is Space.L1 else DRAM)
 
 
 def _operands(call: Call) -> list[TensorSpec]:

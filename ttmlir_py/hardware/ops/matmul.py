@@ -17,12 +17,7 @@ from ttmlir_py.hardware.ops.common import (
     largest_divisor,
     refuse_unless,
 )
-from ttmlir_py.hardware.ops.matmul_blocking import (
-    SCHEMES,
-    Blocking,
-    Product,
-    Strategy,
-)
+from ttmlir_py.hardware.ops.matmul_blocking import SCHEMES, Blocking, Product, Strategy
 from ttmlir_py.hardware.ops.matmul_defaults import around_shards, default_blocking, spread
 from ttmlir_py.hardware.system import Arch, Chip
 from ttmlir_py.hardware.tensors import Memory, Sharding, Space, TensorSpec
@@ -33,8 +28,6 @@ _DEEPEST_BLOCK = 8
 _DEEPEST_SINGLE_BLOCK = 32
 _SHARES_OF_L1 = (1, 4, 16)
 """Candidates are offered for these fractions of L1, so that one fits beside live tensors."""
-_EXACT_ACTIVATIONS = {"gelu": (0.0,), "sigmoid": (4.0, 0.0)}
-"""The parameters that turn the vendor's approximations off."""
 
 
 def _sharding(blocking: Blocking, product: Product, columns: int, width: int) -> Sharding:

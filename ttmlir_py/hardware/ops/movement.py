@@ -5,11 +5,12 @@ from collections.abc import Iterable, Sequence
 from ttmlir_py.hardware.calls import Call, Footprint, Refused, Target, rule
 from ttmlir_py.hardware.formats import FACE, TILE, DataType, ceil_div
 from ttmlir_py.hardware.launches import Launches, TracedRule
+from ttmlir_py.hardware.ops.common import unsharded
 from ttmlir_py.hardware.ops.layout import copy
 from ttmlir_py.hardware.ops.tilizing import is_whole_tiles, to_rows, to_tiles
 from ttmlir_py.hardware.shapes import swapped, with_entry
 from ttmlir_py.hardware.system import Chip
-from ttmlir_py.hardware.tensors import DRAM, Layout, Memory, Space, TensorSpec
+from ttmlir_py.hardware.tensors import DRAM, Layout, Memory, TensorSpec
 
 _NARROW_INTEGERS = (DataType.U8, DataType.U16)
 _PAGES_IN_FLIGHT = 8
@@ -24,9 +25,7 @@ def movable(spec: TensorSpec, layout: Layout) -> TensorSpec:
         dtype = DataType.I32
     elif dtype.is_block_float and layout is Layout.ROW_MAJOR:
         dtype = DataType.BF16
-    return TensorSpec(
-        spec.shape, dtype, layout, Memory(Space.L1) if spec.space is Space.L1 else DRAM
-    )
+    return TensorSpec(spec.shape, dtype, layout, unsharded(spec).memory)
 
 
 def movable_result(request: Call, layout: Layout, chip: Chip) -> TensorSpec:

@@ -4,10 +4,9 @@ from collections.abc import Iterator
 
 from ttmlir_py.hardware.calls import Call, Footprint, Refused, Rule, Target, rule
 from ttmlir_py.hardware.formats import TILE, DataType, ceil_div, round_up
-from ttmlir_py.hardware.ops.matmul import compute_config
-from ttmlir_py.hardware.ops.matmul_blocking import largest_divisor
+from ttmlir_py.hardware.ops.common import compute_config, interleaved_tiles, largest_divisor
 from ttmlir_py.hardware.system import Chip
-from ttmlir_py.hardware.tensors import DRAM, L1, Layout, Space, TensorSpec
+from ttmlir_py.hardware.tensors import TensorSpec
 
 _DTYPES = (DataType.F32, DataType.BF16, DataType.BFP8)
 _NARROW, _WIDE = DataType.BF16.tile_bytes, DataType.F32.tile_bytes
@@ -29,8 +28,7 @@ def _accumulates_in_f32(call: Call, default: bool) -> bool:
 
 
 def _tiled(spec: TensorSpec) -> TensorSpec:
-    dtype = spec.dtype if spec.dtype in _DTYPES else DataType.BF16
-    return TensorSpec(spec.shape, dtype, Layout.TILE, L1 if spec.space is Space.L1 else DRAM)
+    return interleaved_tiles(spec if spec.dtype in _DTYPES else spec.with_dtype(DataType.BF16))
 
 
 class _RowRule(Rule):

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from ttmlir_py.hardware.allocator import bank_bytes
 from ttmlir_py.hardware.calls import Call, Footprint, Refused, Rule, Target, rule
 from ttmlir_py.hardware.formats import FACE, TILE, DataType, ceil_div, round_up
-from ttmlir_py.hardware.ops.matmul_blocking import largest_divisor
+from ttmlir_py.hardware.ops.common import largest_divisor
 from ttmlir_py.hardware.ops.window_shards import (
     ROW_ALIGNMENT,
     Run,

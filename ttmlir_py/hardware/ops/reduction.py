@@ -3,16 +3,20 @@
 from collections.abc import Iterable
 from math import isqrt
 
-from ttmlir_py.hardware.calls import Call, Footprint, Refused, Rule, Target, footprint, rule
+from ttmlir_py.hardware.calls import Call, Footprint, Refused, Rule, Target, rule
 from ttmlir_py.hardware.formats import TILE, DataType, ceil_div, round_up
 from ttmlir_py.hardware.launches import Launches
-from ttmlir_py.hardware.ops.common import compute_config, largest_divisor
-from ttmlir_py.hardware.ops.elementwise import unsharded
+from ttmlir_py.hardware.ops.common import (
+    compute_config,
+    largest_divisor,
+    power_of_two_from,
+    unsharded,
+)
 from ttmlir_py.hardware.ops.movement import transpose
 from ttmlir_py.hardware.ops.reshaping import fill_padding, reshape
 from ttmlir_py.hardware.shapes import with_entry
 from ttmlir_py.hardware.system import Chip
-from ttmlir_py.hardware.tensors import Layout, Memory, TensorSpec
+from ttmlir_py.hardware.tensors import DRAM, Layout, Space, TensorSpec
 
 F32, BF16, BFP8 = DataType.F32, DataType.BF16, DataType.BFP8
 
@@ -21,12 +25,6 @@ _DEEP_BUFFER_FROM = 4
 _SPLIT_HEIGHT_FROM = 20
 """Tiles in the shortest column that idle cores help to reduce."""
 _PAGE_ALIGNMENT = 32
-_MOST_SCRATCH = 1 / 8
-"""The share of DRAM that one call may take for padded copies; beyond it, pieces are better."""
-
-
-def power_of_two_from(number: int) -> int:
-    return 1 << (number - 1).bit_length()
 
 
 def _dims(call: Call, name: str = "dim_arg") -> list[int]:
@@ -63,13 +61,10 @@ class LineRule(Rule):
 
     def candidates(self, request: Call, target: Target) -> Iterable[Call]:
         call = request._replace(inputs=(unsharded(request.input(0)),)).with_layout(Layout.TILE)
-        call, chip = self.completed(call, target), target.chip
-        try:
-            scratch = footprint(call, chip).dram_scratch
-        except Refused:
-            return
-        if scratch <= _MOST_SCRATCH * chip.num_dram_channels * chip.dram_bank_bytes:
-            yield call
+        yield self.completed(call, target)
+        if call.input(0).space is Space.L1:
+            # Some temporaries lie with the operand, and may be far larger than it.
+            yield self.completed(call._replace(inputs=(call.input(0).with_memory(DRAM),)), target)
 
     def footprint(self, call: Call, chip: Chip) -> Footprint:
         _require_interleaved(call)
@@ -189,11 +184,14 @@ class Variance(LineRule):
         reshape(run, result, call.output.shape)
 
 
-def _moved_to_front(run: Launches, x: TensorSpec, dim: int, memory: Memory | None) -> TensorSpec:
-    """For programs that run from tile to tile, along the first of four or more dimensions."""
+def _moved_to_front(run: Launches, x: TensorSpec, dim: int) -> TensorSpec:
+    """For programs that run from tile to tile, along the first of four or more dimensions.
+
+    The copy lies with the operand.
+    """
     ones = max(4 - x.rank, 0)
     x = x.with_shape((1,) * ones + x.shape)
-    return transpose(run, x, 0, dim + ones, memory) if dim + ones else x
+    return transpose(run, x, 0, dim + ones) if dim + ones else x
 
 
 @rule("prod")
@@ -204,7 +202,7 @@ class Product(LineRule):
             raise Refused("prod is modelled only for bf16 or f32 tiles, up to rank 4")
         fill_padding(run, x)
         for dim in _dims(call)[-1:]:
-            moved = _moved_to_front(run, x, dim, result.memory)
+            moved = _moved_to_front(run, x, dim)
             for _ in "product", "moved back":
                 run.paged(_reduced(moved, 0, result), 4 * x.page_bytes)
             x = run.paged(_reduced(x, dim, result), 8 * x.page_bytes)
@@ -222,7 +220,7 @@ class Scan(LineRule):
         if call.op == "cumsum" and x.dtype is BF16 and dim >= x.rank - 2:
             lines = x.tile_rows if dim == x.rank - 1 else x.batch * x.tile_columns
             return run.program(result, buffers, lines, "within tiles")
-        moved = _moved_to_front(run, x, dim, result.memory).with_memory(result.memory)
+        moved = _moved_to_front(run, x, dim).with_memory(result.memory)
         totals = 2 if call.op == "cumsum" and x.dtype is F32 else 1
         buffers += totals * (x.dtype if x.dtype is DataType.U16 else F32).tile_bytes
         run.program(moved, buffers, moved.pages // max(moved.shape[0], 1), "across tiles")

@@ -5,12 +5,12 @@ from collections.abc import Iterable, Sequence
 from ttmlir_py.hardware.calls import Call, Refused, Target, rule
 from ttmlir_py.hardware.formats import TILE, DataType, ceil_div, round_up
 from ttmlir_py.hardware.launches import Launches
+from ttmlir_py.hardware.ops.common import largest_divisor
 from ttmlir_py.hardware.ops.layout import copy
 from ttmlir_py.hardware.ops.movement import MovementRule, movable, movable_result, transpose
 from ttmlir_py.hardware.ops.reshaping import fill_padding
 from ttmlir_py.hardware.ops.tilizing import (
     in_rows,
-    largest_divisor,
     tilize_with_padding,
     to_rows,
     to_tiles,

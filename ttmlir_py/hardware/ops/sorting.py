@@ -3,7 +3,8 @@
 from ttmlir_py.hardware.calls import Call, Refused, Target, rule
 from ttmlir_py.hardware.formats import TILE, DataType, ceil_div
 from ttmlir_py.hardware.launches import Launches
-from ttmlir_py.hardware.ops.reduction import LineRule, power_of_two_from
+from ttmlir_py.hardware.ops.common import power_of_two_from
+from ttmlir_py.hardware.ops.reduction import LineRule
 from ttmlir_py.hardware.ops.reshaping import fill_padding
 from ttmlir_py.hardware.shapes import with_entry
 from ttmlir_py.hardware.tensors import TensorSpec

@@ -11,6 +11,7 @@ from typing import NamedTuple
 from ttmlir_py.hardware.calls import Refused
 from ttmlir_py.hardware.formats import TILE, DataType, ceil_div
 from ttmlir_py.hardware.launches import Launches
+from ttmlir_py.hardware.ops.common import largest_divisor
 from ttmlir_py.hardware.system import Arch
 from ttmlir_py.hardware.tensors import Layout, Memory, TensorSpec
 
@@ -34,10 +35,6 @@ FREE_CHOICE = Knobs()
 
 def is_whole_tiles(spec: TensorSpec) -> bool:
     return spec.height % TILE == 0 and spec.width % TILE == 0
-
-
-def largest_divisor(number: int, limit: int) -> int:
-    return next((d for d in range(min(number, limit), 1, -1) if number % d == 0), 1)
 
 
 def in_rows(x: TensorSpec, memory: Memory | None = None) -> TensorSpec:

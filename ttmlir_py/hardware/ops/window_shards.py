@@ -10,7 +10,7 @@ from typing import NamedTuple
 from ttmlir_py.hardware.allocator import bank_bytes
 from ttmlir_py.hardware.calls import Footprint, Refused, Target
 from ttmlir_py.hardware.formats import TILE, DataType, ceil_div, round_up
-from ttmlir_py.hardware.ops.matmul import first_cores
+from ttmlir_py.hardware.ops.common import first_cores
 from ttmlir_py.hardware.system import Chip
 from ttmlir_py.hardware.tensors import CoreRange, Memory, Scheme, Sharding, Space, TensorSpec
 from ttmlir_py.hardware.windows import Window
