@@ -20,7 +20,11 @@ def mnemonic(cls):
 
 
 def test_every_op_has_a_kernel():
-    computing = [cls for cls in (*TTIR_OPS, *VENDOR_CALLS) if not issubclass(cls, ttnn.LayoutOp)]
+    computing = [
+        cls
+        for cls in (*TTIR_OPS, *VENDOR_CALLS)
+        if not issubclass(cls, ttnn.LayoutOp | ttnn.RewrittenOp)
+    ]
     assert [cls.name for cls in computing if mnemonic(cls) not in KERNELS.entries] == []
 
 

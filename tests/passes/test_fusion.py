@@ -54,6 +54,11 @@ def not_quite_gelu(x):
     return x * 0.5 * (1 + (x * 0.71).erf())
 
 
+@case([bf16(8, 256)], "sum divide")
+def not_quite_a_mean(x):
+    return x.sum(1, True) / 255
+
+
 @case([X], "softmax")
 def softmax(x):
     powers = (x - x.amax(2).reshape(2, 40, 1)).exp()

@@ -6,7 +6,9 @@ from math import inf, isclose, prod
 from xdsl.ir import SSAValue
 
 from ttmlir_py.dialects import ttir
+from ttmlir_py.dialects.attributes.dense import pack
 from ttmlir_py.dialects.types import dtype_of, shape_of, spec_of
+from ttmlir_py.hardware.formats import DataType
 from ttmlir_py.passes.rules import Rewriter, Rules, producer, sole_producer
 from ttmlir_py.passes.simplify.scalars import splat_value
 
@@ -97,4 +99,6 @@ def as_mean(op: ttir.BinaryOp, b: Rewriter) -> SSAValue | None:
 
 def is_near(number: float, exact: float, like: SSAValue) -> bool:
     """Whether `number` is `exact`, as nearly as a constant of that tensor's type is written."""
-    return isclose(number, exact, rel_tol=2**-8 if dtype_of(like).bits < 32 else 1e-6)
+    if dtype_of(like) is DataType.BF16:
+        return pack([float(number)], DataType.BF16) == pack([float(exact)], DataType.BF16)
+    return isclose(number, exact, rel_tol=1e-6)
