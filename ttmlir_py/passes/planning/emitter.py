@@ -17,6 +17,7 @@ from ttmlir_py.hardware.memory import DeviceMemory, OutOfMemory
 from ttmlir_py.hardware.params import Params
 from ttmlir_py.hardware.system import Chip
 from ttmlir_py.hardware.tensors import TensorSpec
+from ttmlir_py.passes.planning.depths import Depths, depths_after
 from ttmlir_py.passes.planning.limits import Limits
 from ttmlir_py.passes.planning.routes import route
 
@@ -31,6 +32,7 @@ class Emitter:
         self.limits = limits
         self.memory = DeviceMemory(limits.target.chip, limits.l1_small_size, l1_only=True)
         self.location: LocationAttr | None = None
+        self._depths: Depths = {}
 
     def launch(
         self, cls: type[TTNNOp], call: Call, operands: Sequence[SSAValue | None], pieces: int = 0
@@ -40,7 +42,10 @@ class Emitter:
             operands, call.params, call.outputs, attributes=attributes, location=self.location
         )
         self.block.add_op(op)
-        self.memory.launch(call, operands, op.results)
+        if not call.on_host:
+            before = set(self.memory.buffers.values())
+            needs = self.memory.launch(call, operands, op.results)
+            self._depths = depths_after(self._depths, before, self.memory, needs)
         return op.results
 
     def convert(self, value: SSAValue, target: TensorSpec) -> SSAValue:
@@ -64,13 +69,13 @@ class Emitter:
     @contextmanager
     def attempt(self) -> Iterator[None]:
         """Undoes what was emitted inside it if L1 runs out."""
-        last, memory = self.block.last_op, self.memory.copy()
+        last, state = self.block.last_op, (self.memory.copy(), self._depths)
         try:
             yield
         except OutOfMemory:
             while (op := self.block.last_op) is not last and op is not None:
                 self.block.erase_op(op)
-            self.memory = memory
+            self.memory, self._depths = state
             raise
 
 
