@@ -1,5 +1,6 @@
 """Reading and writing files, with failures as messages and no half-written output."""
 
+import io
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -8,6 +9,7 @@ from typing import BinaryIO
 from ttmlir_py.errors import InputError
 
 StrPath = str | os.PathLike[str]
+_CHUNK = 1 << 20
 
 
 @contextmanager
@@ -23,10 +25,19 @@ def reported(path: StrPath, action: str) -> Iterator[None]:
 
 def read_bytes(path: StrPath, limit: int) -> bytes:
     with reported(path, "read the file"), open(path, "rb") as stream:
-        data = stream.read(limit + 1)
-    if len(data) > limit:
-        raise InputError(f"the file is larger than the limit of {limit:,} B", os.fspath(path))
-    return data
+        return read_all(stream, os.fspath(path), limit)
+
+
+def read_all(stream: BinaryIO, name: str, limit: int) -> bytes:
+    """Takes memory for what is there, not for the limit. A file too large is not read at all."""
+    size = 0
+    with suppress(io.UnsupportedOperation):  # a stream that is not a file's
+        size = os.fstat(stream.fileno()).st_size
+    data = io.BytesIO()
+    while max(size, data.tell()) <= limit:
+        if not data.write(stream.read(_CHUNK)):
+            return data.getvalue()
+    raise InputError(f"the file is larger than the limit of {limit:,} B", name)
 
 
 @contextmanager

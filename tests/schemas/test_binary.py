@@ -41,7 +41,7 @@ def program(*attributes):
     scalar = TensorSpec((), DataType.I32, memory=HOST)
     instructions = tuple(
         Instruction(
-            Call("op", (x, None), (y, scalar), Params(value=value), Params(blocks=(8, 4))),
+            Call("to_device", (x, None), (y, scalar), Params(value=value), Params(blocks=(8, 4))),
             (0, None),
             (2 * n + 1, 2 * n + 2),
             f"modèle.mlir:{n}:1",
@@ -49,7 +49,8 @@ def program(*attributes):
         for n, value in enumerate(attributes)
     )
     inputs = (Port(0, x, DataType.F64, "x", Role.PARAMETER, Params(high=9)),)
-    main = Function("main", True, inputs, (Port(1, y, DataType.BF16),), instructions)
+    outputs = (Port(1, y, DataType.BF16),) if attributes else ()
+    main = Function("main", True, inputs, outputs, instructions)
     empty = Function("empty", False, (), (), ())
     return Binary(preset("n300"), (main, empty), Params(mesh_shape=(1, 2)), "module {}")
 

@@ -13,7 +13,7 @@ from functools import cached_property
 from typing import Any, BinaryIO
 
 from ttmlir_py.errors import InputError
-from ttmlir_py.files import StrPath, reported
+from ttmlir_py.files import StrPath, read_all, reported
 from ttmlir_py.hardware.formats import round_up
 from ttmlir_py.hardware.params import Dense
 from ttmlir_py.hardware.tensors import TensorSpec
@@ -21,9 +21,11 @@ from ttmlir_py.schemas import flat
 from ttmlir_py.schemas.generated import program as schema
 from ttmlir_py.schemas.pools import Packer, unpack
 from ttmlir_py.schemas.records import Binary
+from ttmlir_py.schemas.validation import check_binary, require
 
 FORMAT_VERSION = 1
 ALIGNMENT = 64
+LARGEST_PIPED = 1 << 32
 
 
 def _padding(size: int) -> bytes:
@@ -74,7 +76,7 @@ class MappedDense(Dense):
 def map_file(path: StrPath) -> mmap.mmap | bytes:
     with reported(path, "read the file"), open(path, "rb") as stream:
         if os.fstat(stream.fileno()).st_size == 0:  # empty, or a pipe: neither can be mapped
-            return b"" if stream.seekable() else stream.read()
+            return b"" if stream.seekable() else read_all(stream, os.fspath(path), LARGEST_PIPED)
         return mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ)
 
 
@@ -100,6 +102,9 @@ def decode_binary(data: mmap.mmap | bytes, path: str, check_constants: bool = Fa
     segment = memoryview(data)[size + len(seal) :]
 
     def constant(spec: TensorSpec, entry: dict[str, Any]) -> Dense:
+        sizes = (spec.dtype.element_bytes, spec.volume * spec.dtype.element_bytes)
+        require(entry["size"] in sizes, f"a constant of {spec} has {entry['size']:,} B")
+        require(entry["offset"] + entry["size"] <= len(segment), "a constant lies outside the file")
         dense = MappedDense(spec, entry, segment, path)
         if check_constants:
             _ = dense.data
@@ -115,7 +120,9 @@ def decode_binary(data: mmap.mmap | bytes, path: str, check_constants: bool = Fa
         expected = sum(round_up(entry["size"], ALIGNMENT) for entry in program["constants"])
         if len(segment) != expected:
             raise _damaged(f"it has {len(segment):,} B of constants, not {expected:,}", path)
-        return unpack(program, constant)
+        binary = unpack(program, constant)
+        check_binary(binary)
+        return binary
     except (ValueError, LookupError, TypeError) as error:
         raise _damaged(f"its records are inconsistent ({error})", path) from None
     except InputError as error:

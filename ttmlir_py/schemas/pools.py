@@ -19,6 +19,7 @@ from ttmlir_py.hardware.tensors import (
 )
 from ttmlir_py.schemas.records import Binary, Function, Instruction, Port, Role
 from ttmlir_py.schemas.system_files import Document, from_document, to_document
+from ttmlir_py.schemas.validation import MAX_EXPANSION, MAX_NESTING, check_spec, require
 
 _ABSENT = -1
 
@@ -125,8 +126,11 @@ def _spec_table(spec: TensorSpec) -> Document:
 def unpack(program: Document, constant: Callable[[TensorSpec, Document], Dense]) -> Binary:
     """The records of a `Program` table; `constant` makes a value of each `Constant` table."""
     specs = [_spec(table) for table in program["specs"]]
+    for spec in specs:
+        check_spec(spec)
     constants = [constant(specs[table["spec"]], table) for table in program["constants"]]
     values: list[Any] = []
+    _check_expansion(program["values"])
     for table in program["values"]:
         values.append(_value(table, values, constants))
     calls = [
@@ -165,6 +169,17 @@ def unpack(program: Document, constant: Callable[[TensorSpec, Document], Dense])
         values[program["settings"]],
         program["mlir"],
     )
+
+
+def _check_expansion(tables: list[Document]) -> None:
+    """Values share their items, so a small file could hold one that takes for ever to hash."""
+    sizes: list[int] = []
+    depths: list[int] = []
+    for table in tables:
+        sizes.append(1 + sum(sizes[index] for index in table["items"]))
+        depths.append(1 + max((depths[index] for index in table["items"]), default=0))
+        require(sizes[-1] <= MAX_EXPANSION, "an attribute is too large")
+        require(depths[-1] <= MAX_NESTING, "an attribute is nested too deeply")
 
 
 def _spec(table: Document) -> TensorSpec:

@@ -1,4 +1,4 @@
-"""The flags of `ttrt run`, declared once as the fields of a record."""
+"""The flags of `ttrt run` and `ttrt perf`, declared once as the fields of a record."""
 
 from collections.abc import Callable
 from typing import Annotated, Any, NamedTuple, get_type_hints
@@ -6,7 +6,9 @@ from typing import Annotated, Any, NamedTuple, get_type_hints
 import click
 
 from ttmlir_py.api.devices import Backend
+from ttmlir_py.cli.ttrt.programs import function_option, options_option, system_option
 from ttmlir_py.cli.ttrt.session import backend_option, dispatch_option
+from ttmlir_py.reports.upstream_files import FILTERS
 
 
 def _file(name: str, help: str, metavar: str = "FILE") -> Any:
@@ -31,18 +33,50 @@ def _count(name: str, help: str, default: int | None = None, least: int = 0) -> 
     return click.option(name, type=click.IntRange(least), metavar="N", default=default, help=help)
 
 
+def _filters(text: str) -> list[str]:
+    names = text.split(",") if text else []
+    if not FILTERS.keys() >= set(names):
+        raise ValueError(f"only {' and '.join(FILTERS)} can be left out")
+    return names
+
+
+_PATH = click.argument("path", metavar="BINARY|MLIR|DIR")
+_IGNORE_VERSION = _switch("--ignore-version", "Go on without the fit check.")
+_MEMORY = _switch("--memory", "Write the allocators' state after each op, as an artifact.")
+
+
+class PerfFlags(NamedTuple):
+    path: Annotated[str, _PATH]
+    options: Annotated[str | None, options_option]
+    system: Annotated[str | None, system_option]
+    program_index: Annotated[str, function_option]
+    show_once: Annotated[bool, _switch("--show-once", "List the work that runs once, too.")]
+    filter: Annotated[
+        list[str],
+        click.option(
+            "--filter",
+            type=_filters,
+            default="",
+            metavar="KIND,...",
+            help=f"Leave out of the CSV: {', '.join(FILTERS)}.",
+        ),
+    ]
+    memory: Annotated[bool, _MEMORY]
+    backend: Annotated[Backend, backend_option]
+    loops: Annotated[int, _count("--loops", "Timed runs (ttnn).", default=1, least=1)]
+    disable_eth_dispatch: Annotated[bool, dispatch_option]
+    ignore_version: Annotated[bool, _IGNORE_VERSION]
+    host_only: Annotated[bool, _switch("--host-only", "Accepted: all times are the host's.")]
+
+
 class RunFlags(NamedTuple):
-    path: Annotated[str, click.argument("path", metavar="BINARY|MLIR|DIR")]
+    path: Annotated[str, _PATH]
     inputs: Annotated[
         str | None, _file("--inputs", "Arguments: an .npz in order, or .safetensors by name.")
     ]
     outputs: Annotated[str | None, _file("--outputs", "An .npz for the results, bf16 as float32.")]
-    options: Annotated[
-        str | None, _file("--options", "Pipeline options for a .mlir file.", '"KEY=VALUE ..."')
-    ]
-    system: Annotated[
-        str | None, _file("--system", "The system to model, and to compile for.", "NAME|FILE")
-    ]
+    options: Annotated[str | None, options_option]
+    system: Annotated[str | None, system_option]
     backend: Annotated[Backend, backend_option]
     dry_run: Annotated[bool, _switch("--dry-run", "Allocate and check, but compute nothing.")]
     op_timeout: Annotated[
@@ -50,18 +84,16 @@ class RunFlags(NamedTuple):
         _number("--op-timeout", "Seconds until an op counts as hung (ttnn)."),
     ]
     disable_eth_dispatch: Annotated[bool, dispatch_option]
-    ignore_version: Annotated[bool, _switch("--ignore-version", "Run without the fit check.")]
-
-    program_index: Annotated[
-        str,
-        click.option(
-            "--program-index",
-            "--function",
-            metavar="N|NAME",
-            default="all",
-            help="One public function. [default: all]",
-        ),
+    ignore_version: Annotated[bool, _IGNORE_VERSION]
+    memory: Annotated[bool, _MEMORY]
+    check_memory_leak: Annotated[
+        bool, _switch("--check-memory-leak", "Require that each tensor is freed or returned.")
     ]
+    trace_region_size: Annotated[
+        int, _count("--trace-region-size", "Bytes of DRAM set aside for traces (ttnn).", default=0)
+    ]
+
+    program_index: Annotated[str, function_option]
     loops: Annotated[int, _count("--loops", "Runs of each function.", default=1, least=1)]
     benchmark: Annotated[bool, _switch("--benchmark", "Warm up with one more run.")]
     init: Annotated[
@@ -131,8 +163,12 @@ _NEED_REFERENCE = (
 )
 
 
-def run_flags(function: Callable[..., None]) -> Callable[..., None]:
-    """Decorator that gives a command a parameter for each field of `RunFlags`."""
-    for hint in reversed(get_type_hints(RunFlags, include_extras=True).values()):
-        function = hint.__metadata__[0](function)
-    return function
+def flags_of(record: type) -> Callable[[Callable[..., None]], Callable[..., None]]:
+    """Decorator that gives a command a parameter for each field of the record."""
+
+    def decorate(function: Callable[..., None]) -> Callable[..., None]:
+        for hint in reversed(get_type_hints(record, include_extras=True).values()):
+            function = hint.__metadata__[0](function)
+        return function
+
+    return decorate

@@ -12,7 +12,9 @@ from ttmlir_py.api.tensor_files import write_arrays
 from ttmlir_py.cli.ttrt.flags import RunFlags
 from ttmlir_py.cli.ttrt.session import Session
 from ttmlir_py.errors import DeviceError, Error, MismatchError
+from ttmlir_py.hardware.tensors import Space
 from ttmlir_py.numerics.dtypes import Array
+from ttmlir_py.schemas.records import DEALLOCATE, LOAD_CACHED, Function
 
 if TYPE_CHECKING:
     from ttmlir_py.passes.reference import Reference
@@ -34,6 +36,17 @@ def check_plain_requirements(
             raise Error(f"--non-zero: result {index} is all zero")
         if flags.identity and not (index < len(inputs) and _same(output, inputs[index], flags)):
             raise Error(f"--identity: result {index} differs from argument {index}")
+
+
+def check_no_leak(function: Function) -> None:
+    """Each tensor that a run makes on the device must be freed or returned. Weights stay."""
+    settled: set[int | None] = {port.tensor for port in function.outputs}
+    settled.update(step.operands[0] for step in function.instructions if step.call.op == DEALLOCATE)
+    for call, _, results, location in function.instructions:
+        for tensor, spec in zip(results, call.outputs, strict=True):
+            if tensor not in settled and spec.space is not Space.HOST and call.op != LOAD_CACHED:
+                message = f"the {spec} that ttnn.{call.op} leaves in {spec.space} is never freed"
+                raise Error(f"--check-memory-leak: {message}", location)
 
 
 def _same(output: Array, given: Array, flags: RunFlags) -> bool:

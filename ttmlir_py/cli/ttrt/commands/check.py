@@ -3,8 +3,8 @@ import click
 from ttmlir_py.api.binaries import open_binary
 from ttmlir_py.api.devices import Backend, attached_system
 from ttmlir_py.cli.ttrt.session import Session, backend_option, files_in, subcommand
-from ttmlir_py.cli.ttrt.summary import system_name
 from ttmlir_py.hardware.system import System
+from ttmlir_py.reports.summary import system_name
 from ttmlir_py.schemas.descriptors import load_system
 from ttmlir_py.schemas.fit import check_fit, usage
 

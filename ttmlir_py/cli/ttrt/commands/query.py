@@ -2,8 +2,8 @@ import click
 
 from ttmlir_py.api.devices import Backend, attached_system
 from ttmlir_py.cli.ttrt.session import Session, backend_option, dispatch_option, subcommand
-from ttmlir_py.cli.ttrt.summary import system_lines
 from ttmlir_py.hardware.presets import DEFAULT_PRESET, PRESET_NAMES
+from ttmlir_py.reports.summary import system_lines
 from ttmlir_py.schemas.descriptors import load_system, save_system
 from ttmlir_py.schemas.system_files import to_json
 

@@ -4,15 +4,18 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ttmlir_py.api.program import Program, load
+from ttmlir_py.api.program import Program
 from ttmlir_py.api.tensor_files import read_arguments, write_arrays
-from ttmlir_py.cli.ttrt import judging, summary
-from ttmlir_py.cli.ttrt.flags import RunFlags, run_flags
+from ttmlir_py.cli.ttrt import judging
+from ttmlir_py.cli.ttrt.flags import RunFlags, flags_of
+from ttmlir_py.cli.ttrt.programs import chosen_functions, program_in, system_to_model
 from ttmlir_py.cli.ttrt.session import Session, files_in, subcommand
 from ttmlir_py.errors import InputError, MismatchError
 from ttmlir_py.hardware.tensors import Shape
 from ttmlir_py.numerics.arrays import freeze
 from ttmlir_py.numerics.dtypes import Array, numpy_dtype
+from ttmlir_py.reports import summary
+from ttmlir_py.reports.upstream_files import write_memory
 from ttmlir_py.schemas.fit import FitError
 from ttmlir_py.schemas.records import Function
 
@@ -23,7 +26,7 @@ _PATTERNS = {"zeros": np.zeros, "ones": np.ones, "arange": np.arange}
 
 
 @subcommand
-@run_flags
+@flags_of(RunFlags)
 def run(session: Session, **given: Any) -> None:
     """Run a binary, or compile a .mlir file and run that. A folder means each .ttnn in it.
 
@@ -43,18 +46,12 @@ def run(session: Session, **given: Any) -> None:
 
 
 def _program(file: Path, flags: RunFlags) -> Program:
-    if file.suffix != ".mlir":
-        if flags.options is not None:
-            raise InputError("--options is for a .mlir file; this one is already compiled")
-        return load(file, backend=flags.backend)
-    from ttmlir_py.api.compiling import build, import_model, names_a_system
-    from ttmlir_py.passes.options import Options
-
-    options = Options.parse(flags.options or "")
-    if flags.system is not None and not names_a_system(options):
-        options = options._replace(system=flags.system)
     eth_dispatch = not flags.disable_eth_dispatch
-    return build(import_model(file), options, flags.backend, eth_dispatch=eth_dispatch)
+    program = program_in(file, flags.options, flags.system, flags.backend, eth_dispatch)
+    if flags.trace_region_size:
+        settings = program.binary.settings.updated(trace_region_size=flags.trace_region_size)
+        program.binary = program.binary._replace(settings=settings)
+    return program
 
 
 def _shapes(function: Function) -> list[Shape]:
@@ -73,7 +70,7 @@ class _Run:
     def all_functions(self) -> dict[str, Any]:
         """Returns the times, as upstream's `program_results`."""
         flags, program = self.flags, self.program
-        functions = self._chosen_functions()
+        functions = chosen_functions(program, flags.program_index)
         references = self._references(functions)
         self._open()
         times, results, misses = {}, {}, []
@@ -92,6 +89,12 @@ class _Run:
             if self.session.save_artifacts and not flags.dry_run:
                 write_arrays(self.session.folder(*artifacts) / "inputs.npz", inputs)
                 write_arrays(self.session.folder(*artifacts) / "device_outputs.npz", outputs)
+            if flags.memory:
+                path = self.session.folder(*artifacts) / "memory_results.json"
+                write_memory(path, program.binary, function, program.system)
+                self.session.say(f"  memory     {path}")
+            if flags.check_memory_leak:
+                judging.check_no_leak(function)
             judging.check_plain_requirements(flags, program, inputs, outputs)
             if reference is not None:
                 try:
@@ -107,17 +110,6 @@ class _Run:
         verdict = "PASS" if program.device.has_values else "PASS (dispatch only, no values)"
         self.session.say(f"{verdict}: {self.file}")
         return times
-
-    def _chosen_functions(self) -> dict[int, Function]:
-        functions, choice = (
-            dict(enumerate(self.program.functions.values())),
-            self.flags.program_index,
-        )
-        chosen = {n: each for n, each in functions.items() if choice in ("all", str(n), each.name)}
-        if not chosen:
-            listed = ", ".join(f"{n} ({each.name})" for n, each in functions.items())
-            raise InputError(f"there is no program '{choice}', only {listed}")
-        return chosen
 
     def _references(self, functions: dict[int, Function]) -> "dict[int, Reference]":
         if not self.flags.compares:
@@ -135,9 +127,8 @@ class _Run:
 
     def _open(self) -> None:
         flags = self.flags
-        only_compiled_for = flags.backend != "model" and self.file.suffix == ".mlir"
         self.program.open(
-            None if only_compiled_for else flags.system,
+            system_to_model(self.file, flags.system, flags.backend),
             dry_run=flags.dry_run,
             op_timeout=flags.op_timeout,
             eth_dispatch=not flags.disable_eth_dispatch,
@@ -184,10 +175,8 @@ class _Run:
         self, function: Function, inputs: list[Any], outputs: list[Array], durations: list[int]
     ) -> None:
         program, has_values = self.program, self.program.device.has_values
-        device = getattr(program.device, "kind", "model") + ", dry run" * self.flags.dry_run
-        lines = [
-            f"{self.file}: @{function.name} on {summary.system_name(program.system)} ({device})"
-        ]
+        title = summary.heading(str(self.file), function.name, program.system, program.device)
+        lines = [title + " (dry run)" * self.flags.dry_run]
         for index, (port, output) in enumerate(zip(function.outputs, outputs, strict=True)):
             values = f"  {summary.values_text(output)}" if has_values else ""
             lines.append(f"  result {index:<3} {summary.port_text(port)}{values}")

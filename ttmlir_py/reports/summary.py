@@ -5,10 +5,12 @@ from typing import TYPE_CHECKING
 
 from ttmlir_py.hardware.presets import PRESET_NAMES, preset
 from ttmlir_py.hardware.system import Chip, System
+from ttmlir_py.hardware.tensors import Space, TensorSpec
 from ttmlir_py.hardware.topology import gateways, links
 
 if TYPE_CHECKING:
     from ttmlir_py.numerics.dtypes import Array
+    from ttmlir_py.runtime.device import Device
     from ttmlir_py.schemas.fit import Usage
     from ttmlir_py.schemas.records import Port
 
@@ -25,12 +27,19 @@ def size_text(size: float) -> str:
 
 def time_line(nanoseconds: list[int]) -> str:
     first, *later = nanoseconds
-    best = f" at first, then {_time_text(min(later))} at best" if later else ""
-    return f"  time       {_time_text(first)}{best}"
+    best = f" at first, then {time_text(min(later) / 1e9)} at best" if later else ""
+    return f"  time       {time_text(first / 1e9)}{best}"
 
 
-def _time_text(nanoseconds: int) -> str:
-    return f"{nanoseconds / 1e6:.3g} ms" if nanoseconds < 999e6 else f"{nanoseconds / 1e9:.2f} s"
+def time_text(seconds: float) -> str:
+    if seconds >= 0.999:
+        return f"{seconds:.2f} s"
+    return f"{seconds * 1e3:.3g} ms" if seconds >= 999e-6 else f"{seconds * 1e6:.3g} us"
+
+
+def printable(text: str) -> str:
+    """A name from the user's file, with no character that a terminal would act on."""
+    return text if text.isprintable() else repr(text)[1:-1]
 
 
 def system_name(system: System) -> str:
@@ -38,6 +47,11 @@ def system_name(system: System) -> str:
     count = len(system.chips)
     described = f"{f'{count} x ' if count > 1 else ''}{system.chip.arch} {system.chip.grid}"
     return next((name for name in PRESET_NAMES if preset(name) == system), described)
+
+
+def heading(file: str, function: str, system: System, device: "Device") -> str:
+    kind = getattr(device, "kind", "model")
+    return printable(f"{file}: @{function} on {system_name(system)} ({kind})")
 
 
 def system_lines(system: System) -> list[str]:
@@ -85,9 +99,19 @@ def usage_lines(usage: "Usage") -> list[str]:
     ]
     places = {step.call.op: step.location for step in reversed(usage.host_ops)}
     for op, count in Counter(step.call.op for step in usage.host_ops).most_common(_MOST_HOST_OPS):
+        place = printable(places[op]) or "an unknown place"
         others = f", and {count - 1} more" if count > 1 else ""
-        lines.append(f"  host op    {op} at {places[op] or 'an unknown place'}{others}")
+        lines.append(f"  host op    {op} at {place}{others}")
     return lines
+
+
+def form_text(spec: TensorSpec) -> str:
+    """Where a tensor lies and how, without its shape and type."""
+    place = "on the host" if spec.space in (Space.HOST, None) else f"in {spec.space.name}"
+    text = f"{'tiles' if spec.is_tiled else 'rows'} {place}"
+    if (shards := spec.sharding) is None:
+        return text
+    return f"{text}, {shards.scheme.replace('_', ' ')} on {shards.core_count} cores"
 
 
 def port_text(port: "Port") -> str:

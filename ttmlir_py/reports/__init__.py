@@ -1,0 +1,1 @@
+"""What a binary does with memory and time, for people and their scripts."""
