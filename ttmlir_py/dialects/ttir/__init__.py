@@ -15,3 +15,4 @@ from ttmlir_py.dialects.ttir.quantization import *
 from ttmlir_py.dialects.ttir.reduction import *
 from ttmlir_py.dialects.ttir.slicing import *
 from ttmlir_py.dialects.ttir.sorting import *
+from ttmlir_py.dialects.ttir.training import *

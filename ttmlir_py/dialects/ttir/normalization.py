@@ -115,11 +115,7 @@ class GroupNormOp(NormalizationOp):
         return self.independent_axes([0] if self.channel_dim else [])
 
 
-class BatchNormInferenceOp(NormalizationOp):
-    """(x - mean) / sqrt(variance + epsilon) * scale + offset, for each index of `dimension`."""
-
-    name = "ttir.batch_norm_inference"
-
+class BatchNormOp(NormalizationOp):
     input = operand()
     scale = operand()
     offset = operand()
@@ -139,6 +135,12 @@ class BatchNormInferenceOp(NormalizationOp):
                 f"{name} must have one value for each of {shape[dim]} channels, "
                 f"but is {format_shape(shape_of(value))}",
             )
+
+
+class BatchNormInferenceOp(BatchNormOp):
+    """(x - mean) / sqrt(variance + epsilon) * scale + offset, for each index of `dimension`."""
+
+    name = "ttir.batch_norm_inference"
 
     def axes(self) -> Sequence[Axis]:
         rank = len(shape_of(self.input))
