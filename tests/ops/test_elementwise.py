@@ -122,10 +122,18 @@ BINARY = [
         "pow",
         [i32(7, 1, values=range(-3, 4)), i32(5, values=[0, 1, 2, 19, 5])],
         named("pow"),
-        host=True,
     ),
-    Row(
-        "pow", [i32(4, 1, values=[-2, -1, 1, 2]), i32(2, values=[-1, -2])], named("pow"), host=True
+    Row("pow", [i32(5, 1, values=[-2, -1, 1, 2, -(2**31)]), i32(2, values=[-1, -2])], named("pow")),
+    Row("pow", [i32(9, 1), i32(40, low=0, high=2**31)], wrapped(named("pow"), np.int32)),
+    Row("pow", [u32(9, 1), u32(40, high=70000)], wrapped(named("pow"), np.uint32)),
+    *(
+        Row(
+            lambda b, x, n=n: b(ttir.PowOp, x, b.scalar(n, x)),
+            [u32(9, high=8)],
+            lambda x, n=n: x**n,
+            id=f"pow-u32-{n}",
+        )
+        for n in (0, 1, 11)
     ),
     Row(
         lambda b, x: b(ttir.PowOp, x, b.scalar(3, x)),

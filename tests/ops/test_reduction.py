@@ -58,6 +58,10 @@ ROWS = [
         keep_dim=False,
         result=f32(),
     ),
+    *(
+        Row("mean", [x], lambda x: x.double().mean(1).trunc(), dim_arg=(1,), keep_dim=False)
+        for x in (i32(200, 7, low=-9, high=9), i32(9, 70, low=2**30, high=2**31), u8(3, 40))
+    ),
     Row("prod", [f32(3, 5, 4)], lambda x: x.prod(2).prod(0), dim_arg=(0, 2), keep_dim=False),
     Row("prod", [bf16(3, 5)], lambda x: x.prod(1, True), dim_arg=(1,), keep_dim=True),
     Row("prod", [i32(3, 4, low=101, high=200)], lambda x: x.prod(1), dim_arg=(1,), keep_dim=False),

@@ -26,7 +26,8 @@ def _erfc(x: Array) -> Array:
 
 
 def _of_reals(function: Kernel, *operands: Array) -> Array:
-    return function(*map(as_real, operands))
+    """Integers are taken as float32, as in PyTorch: that decides whether `erf(4)` reaches 1."""
+    return function(*(x.astype(np.float32) if _are_integers(x) else x for x in operands))
 
 
 def _rounded(function: Kernel, x: Array) -> Array:
