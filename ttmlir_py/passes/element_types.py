@@ -1,14 +1,13 @@
 """Gives every tensor an element type that the device has."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from math import isfinite
 from typing import Any
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Attribute, Operation, SSAValue
-from xdsl.passes import ModulePass
 
 from ttmlir_py.dialects import ttcore, ttir
 from ttmlir_py.dialects.attributes.dense import pack, unpack
@@ -18,7 +17,7 @@ from ttmlir_py.dialects.op import TensorOp
 from ttmlir_py.dialects.types import dtype_of, is_tensor, retype, spec_of
 from ttmlir_py.hardware.formats import DataType
 from ttmlir_py.hardware.params import Dense
-from ttmlir_py.passes.options import DEFAULTS, Options
+from ttmlir_py.passes.base import ConfiguredPass
 from ttmlir_py.passes.rewriting import functions, replace
 
 _ON_DEVICE = {
@@ -29,17 +28,21 @@ _ON_DEVICE = {
     DataType.U64: DataType.U32,
 }
 _FLOATS = (DataType.F16, DataType.F32, DataType.F64)
+_LARGEST = {
+    DataType.F16: 65504.0,
+    DataType.BF16: (2 - 2**-7) * 2.0**127,
+    DataType.F32: (2 - 2**-23) * 2.0**127,
+    DataType.F64: (2 - 2**-52) * 2.0**1023,
+}
 
 
-@dataclass(frozen=True)
-class NormalizeElementTypes(ModulePass):
+class NormalizeElementTypes(ConfiguredPass):
     """Retypes tensors and constants; arguments and results remember their declared types.
 
     It follows `ttir-expand-narrow-types`, which spells out what a narrow type implied.
     """
 
     name = "ttir-element-type-normalization"
-    options: Options = DEFAULTS
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         table = _ON_DEVICE | dict.fromkeys(_FLOATS, self.options.float_dtype)
@@ -108,22 +111,20 @@ def _convert_values(op: Operation, table: Mapping[DataType, DataType]) -> None:
         replace(op, Builder(op).emit(type(op), (), params, specs, op.attributes).results)
 
 
-def _limits(dtype: DataType) -> tuple[int, int]:
-    lowest = -(1 << dtype.bits - 1) if dtype.startswith("si") else 0
-    return lowest, lowest + (1 << dtype.bits) - 1
+def _limits(dtype: DataType) -> tuple[float, float]:
+    return (-_LARGEST[dtype], _LARGEST[dtype]) if dtype.is_float else ttir.integer_limits(dtype)
 
 
 def _convert_number(op: TensorOp, number: float, source: DataType, target: DataType) -> float:
-    """The ends of a 64-bit range stand for "smallest" and "largest", so they stay the ends."""
+    """The ends of a range stand for "smallest" and "largest", so they stay the ends."""
     if source is DataType.BOOL:
         return float(bool(number))
-    if target.is_float:
-        return number
     lowest, highest = _limits(target)
-    if lowest <= number <= highest:
+    if lowest <= number <= highest or not isfinite(number):
         return number
     smallest, largest = _limits(source)
-    if number >= largest or number <= smallest + 1:
+    is_end = abs(number) > largest / 2 if source.is_float else not smallest + 1 < number < largest
+    if is_end:
         return highest if number > 0 else lowest
     raise op_error(op, f"holds {number}, which does not fit: {source} is computed as {target}")
 
@@ -138,10 +139,10 @@ def _convert_dense(op: TensorOp, dense: Dense, target: DataType) -> Dense:
     from ttmlir_py.numerics.arrays import numpy_dtype, to_array
 
     array = to_array(dense)
-    if source.bits == 64 and not target.is_float:
-        lowest, highest = _limits(target)
-        for number in np.unique(array[(array < lowest) | (array > highest)]):
-            _convert_number(op, int(number), source, target)
-        array = array.clip(array.dtype.type(lowest), array.dtype.type(highest))
-    with np.errstate(over="ignore"):
-        return Dense(spec, array.astype(numpy_dtype(target)).tobytes())
+    if source.bits > target.bits:
+        lowest, highest = map(array.dtype.type, _limits(target))
+        outside = np.isfinite(array) & ((array < lowest) | (array > highest))
+        for number in np.unique(array[outside]):
+            _convert_number(op, number.item(), source, target)
+        array = np.where(outside, array.clip(lowest, highest), array)
+    return Dense(spec, array.astype(numpy_dtype(target)).tobytes())

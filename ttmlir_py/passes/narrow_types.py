@@ -1,11 +1,7 @@
 """Spells out what depends on an element type that the device does not have."""
 
-from dataclasses import dataclass
-
-from xdsl.context import Context
-from xdsl.dialects.builtin import ModuleOp
+from xdsl.dialects.func import FuncOp
 from xdsl.ir import SSAValue
-from xdsl.passes import ModulePass
 
 from ttmlir_py.dialects import ttir
 from ttmlir_py.dialects.builder import Builder
@@ -14,12 +10,15 @@ from ttmlir_py.dialects.op import TensorOp
 from ttmlir_py.dialects.ttnn.base import TTNNOp
 from ttmlir_py.dialects.types import dtype_of, spec_of
 from ttmlir_py.hardware.formats import DataType
+from ttmlir_py.passes.base import FunctionPass
 from ttmlir_py.passes.lowering.quantization import quantization_arithmetic
-from ttmlir_py.passes.rewriting import functions, replace
+from ttmlir_py.passes.rewriting import replace
+from ttmlir_py.passes.wide_types import in_one_word
 
 BOOL, I32 = DataType.BOOL, DataType.I32
 
 _SHORT = (DataType.I8, DataType.I16)
+_LONG = (DataType.I64, DataType.U64)
 _WITHOUT_BITS = (DataType.F16, DataType.F64)
 _ARITHMETIC = (ttir.ElementwiseOp, ttir.ReductionOp, ttir.ScanOp, ttir.SplatOp)
 
@@ -38,22 +37,21 @@ _CLOSED = (ttir.WhereOp, ttir.MaximumOp, ttir.MinimumOp, ttir.MaxOp, ttir.MinOp)
 """These give one of their operands' elements."""
 
 
-@dataclass(frozen=True)
-class ExpandNarrowTypes(ModulePass):
+class ExpandNarrowTypes(FunctionPass):
     """Rewrites ops so that they stay right when their element types become the device's.
 
-    Quantizing becomes arithmetic, a boolean stays 0 or 1, and `i8` and `i16` wrap around.
+    Quantizing becomes arithmetic, a boolean stays 0 or 1, and `i8` and `i16` wrap around. An op
+    that needs the upper half of a 64-bit integer is refused.
     """
 
     name = "ttir-expand-narrow-types"
 
-    def apply(self, ctx: Context, op: ModuleOp) -> None:
-        for function in functions(op):
-            for old in list(function.body.block.ops):
-                if not isinstance(old, TensorOp) or isinstance(old, TTNNOp):
-                    continue
-                if (new := _expand(old)) is not None:
-                    replace(old, new)
+    def run(self, function: FuncOp) -> None:
+        for old in list(function.body.block.ops):
+            if not isinstance(old, TensorOp) or isinstance(old, TTNNOp):
+                continue
+            if (new := _expand(old)) is not None:
+                replace(old, new)
 
 
 def _expand(op: TensorOp) -> SSAValue | None:
@@ -69,7 +67,8 @@ def _expand(op: TensorOp) -> SSAValue | None:
     target = dtype_of(op.result)
     sources = [dtype_of(value) for value in op.operands]
     if not {target, *sources} & {BOOL, *_SHORT}:
-        return None
+        is_wide = isinstance(op, ttir.ElementwiseOp) and target in _LONG
+        return in_one_word(op, Builder(op)) if is_wide else None
     b = Builder(op)
     if set(sources) == {BOOL} and target is BOOL and type(op) in _ON_BOOLEANS:
         return b.emit(_ON_BOOLEANS[type(op)], op.inputs, op.params, [spec_of(op.result)]).result
