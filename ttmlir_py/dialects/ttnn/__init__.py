@@ -13,4 +13,5 @@ from ttmlir_py.dialects.ttnn.movement import *
 from ttmlir_py.dialects.ttnn.normalization import *
 from ttmlir_py.dialects.ttnn.pooling import *
 from ttmlir_py.dialects.ttnn.reduction import *
+from ttmlir_py.dialects.ttnn.rewritten import *
 from ttmlir_py.dialects.ttnn.sorting import *

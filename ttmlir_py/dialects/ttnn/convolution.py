@@ -11,7 +11,13 @@ from ttmlir_py.dialects.ttnn.windows import FlattenedOp
 from ttmlir_py.dialects.types import shape_of
 from ttmlir_py.hardware.tensors import Shape
 
-__all__ = ["Conv2dOp", "ConvTranspose2dOp", "PrepareConv2dBiasOp", "PrepareConv2dWeightsOp"]
+__all__ = [
+    "Conv2dOp",
+    "ConvTranspose2dOp",
+    "ConvolutionOp",
+    "PrepareConv2dBiasOp",
+    "PrepareConv2dWeightsOp",
+]
 
 
 class _DescribesConvolution(TTNNOp):
