@@ -92,6 +92,12 @@ def test_weights_are_shared_constants_with_module_paths():
         program(tokens)
 
 
+@torch.inference_mode()
+def test_inference_mode():
+    model, x = nn.Sequential(nn.Linear(8, 3), nn.ReLU(inplace=True)), X.clone()
+    assert_close(ttmlir_py.compile(model, (x,))(x), model(x))
+
+
 def test_a_saved_model_runs_without_torch(tmp_path):
     model = nn.Sequential(nn.Conv2d(3, 8, 3), nn.BatchNorm2d(8), nn.ReLU(), nn.MaxPool2d(2)).eval()
     image = torch.randn(1, 3, 8, 8)
@@ -190,9 +196,15 @@ def test_every_unsupported_op_is_in_one_error():
         assert part in str(caught.value)
 
 
-def grow(cache):
-    cache.keys = torch.cat([cache.keys, cache.keys])
-    return cache.keys
+class Growing(nn.Module):
+    def __init__(self, wrap):
+        super().__init__()
+        self.keys = wrap(X)
+
+    def forward(self, x, cache=None):
+        holder = cache or self
+        holder.keys = torch.cat([holder.keys, x])
+        return holder.keys
 
 
 @pytest.mark.parametrize(
@@ -204,7 +216,9 @@ def grow(cache):
         (nn.MultiheadAttention(8, 2, 0.1), (X, X, X), CompileError, "training mode"),
         (nn.Linear(3, 3), (X,), CompileError, "cannot trace"),
         (lambda x: x if x.sum() > 0 else -x, (X,), CompileError, "cannot trace"),
-        (lambda x, cache: grow(cache), (X, SimpleNamespace(keys=X)), CompileError, "cache.keys is"),
+        (Growing(nn.Buffer), (X, SimpleNamespace(keys=X)), CompileError, "cache.keys is replaced"),
+        (Growing(nn.Buffer), (X,), CompileError, "buffer keys another shape"),
+        (Growing(torch.clone), (X,), CompileError, "keys, which must be a registered buffer"),
         (nn.ReLU(), None, InputError, "needs examples"),
         (nn.ReLU(), X, InputError, "needs examples"),
         (nn.Identity(), (X.cfloat(),), InputError, "input is torch.complex64"),

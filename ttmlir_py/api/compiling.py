@@ -3,7 +3,7 @@
 import gc
 import os
 import sys
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import partial
 from typing import Any
@@ -33,21 +33,32 @@ def compile(
     *,
     backend: Backend = "model",
     device: Device | None = None,
+    parameters: Collection[int | str] = (),
     **options: Any,
 ) -> Program:
     """Compiles a model into a program that is planned to fit its system.
 
     Args:
-        model: a PyTorch module or function, MLIR text, or the path of a file of it. TTNN that is
-            already planned is taken as is.
+        model: a PyTorch module or function, a JAX function, MLIR text (TTIR or StableHLO), or the
+            path of a file of it. TTNN that is already planned is taken as is.
         examples: arguments, in order or by name, that give a framework's model its shapes.
         backend: `model` needs no card; `ttnn` is the vendor's stack, on a card, simulator or mock.
         device: another program's `device`, to share it and its weights.
+        parameters: a JAX function's arguments, by position or name, that seldom change.
         options: the pipeline's, with underscores: `system="n300"`, `optimization_level=1`. With no
             system named, it is that of `device`, or on the `ttnn` backend the attached one.
     """
     chosen, backend = Options.of(**options), check_backend(backend)
-    if _is_pytorch(model, examples):
+    is_pytorch = _is_pytorch(model, examples)
+    if callable(model) and not is_pytorch:
+        from ttmlir_py.api.jax_programs import JaxProgram
+        from ttmlir_py.frontends.stablehlo.tracing import trace as trace_jax
+
+        with collector_paused():
+            return JaxProgram(trace_jax(model, examples, parameters), chosen, backend, device)
+    if parameters:
+        raise InputError("only a JAX function needs to be told its parameters")
+    if is_pytorch:
         from ttmlir_py.api.torch_programs import TorchProgram
         from ttmlir_py.frontends.pytorch.tracing import trace
 
@@ -67,20 +78,29 @@ def _is_pytorch(model: Any, examples: Any) -> bool:
 
 
 def import_model(model: Any, examples: Any = None) -> Source:
-    """Chooses the front end for `model`."""
+    """MLIR text, or a file of it."""
     if isinstance(model, str | os.PathLike):
         if examples is not None:
             raise InputError("MLIR states its own shapes and types, so it takes no examples")
         return _import_text(model)
     raise InputError(
-        f"a model must be a PyTorch module, MLIR text or a path, not {type(model).__name__}"
+        f"a model must be a module, a function, MLIR text or a path, not {type(model).__name__}"
     )
 
 
 def _import_text(model: str | os.PathLike[str]) -> Source:
     if isinstance(model, str) and ("{" in model or "\n" in model) and not os.path.isfile(model):
-        return partial(parse_module, model)
-    return partial(parse_module, read_text(model), os.fspath(model))
+        return partial(_parser_for(model), model)
+    text = read_text(model)
+    return partial(_parser_for(text), text, os.fspath(model))
+
+
+def _parser_for(text: str) -> Callable[..., ModuleOp]:
+    if "hlo." not in text:
+        return parse_module
+    from ttmlir_py.frontends.stablehlo import import_stablehlo
+
+    return import_stablehlo
 
 
 @contextmanager

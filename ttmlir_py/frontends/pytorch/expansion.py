@@ -10,6 +10,7 @@ from typing import Any
 import torch
 from torch._dispatch.python import enable_python_dispatcher
 from torch._ops import OpOverload
+from torch.export._trace import _ignore_backend_decomps
 from torch.fx import Graph, Node, map_arg
 from torch.fx.experimental.proxy_tensor import make_fx
 
@@ -91,7 +92,7 @@ def _trace(node: Node) -> Graph:
         return node.target(*arguments, **keywords)
 
     examples = [each.meta["val"].detach() for each in node.all_input_nodes]
-    with enable_python_dispatcher(), torch.backends.mkldnn.flags(enabled=False, allow_tf32=None):
+    with enable_python_dispatcher(), _ignore_backend_decomps():
         graph = make_fx(call, decomposition_table(), tracing_mode="fake")(*examples).graph
     if any(_writes(each) or not _is_final(each) for each in graph.nodes):
         raise _NeedsWholeGraph

@@ -63,7 +63,7 @@ def _origin(node: Node) -> Origin:
     modules = list((node.meta.get("nn_module_stack") or {}).values())
     frames = _FRAME.findall(node.meta.get("stack_trace") or "")
     lines = [Position(file, int(n), 1) for file, n in frames if not file.startswith(_LIBRARIES)]
-    return Origin((modules and without_root(modules[-1][0])) or node.name, tuple(lines[-1:]))
+    return Origin(without_root(modules[-1][0] if modules else "") or node.name, tuple(lines[-1:]))
 
 
 def _named(name: str) -> dict[str, Attribute]:
@@ -193,8 +193,7 @@ class _Importer:
     def _convert(self, node: Node) -> Any:
         has_failed = any(self._values.get(each) is _FAILED for each in node.all_input_nodes)
         if node.target is operator.getitem:
-            source, index = node.args
-            return _FAILED if has_failed else self._values[source][index]
+            return _FAILED if has_failed else operator.getitem(*map_arg(node.args, self._value))
         convert = converter_for(node.target)
         b, example = self._builder, node.meta.get("val")
         is_number = isinstance(example, torch.SymInt | torch.SymFloat | torch.SymBool)

@@ -11,6 +11,7 @@ from torch.export import ExportedProgram
 from torch.fx import Graph
 
 from ttmlir_py.errors import CompileError, Error, InputError
+from ttmlir_py.frontends.pytorch.assignments import assignments_as_writes
 from ttmlir_py.frontends.pytorch.decompositions import decomposition_table
 from ttmlir_py.frontends.pytorch.expansion import expanded
 from ttmlir_py.frontends.pytorch.trees import Slot, mapped, matched
@@ -72,13 +73,17 @@ class _FlatCall:
 
     def __init__(self, model: Model, arguments: Mapping[str, Any], positional: int) -> None:
         self._model, self._arguments, self._positional = model, arguments, positional
+        self._module = model if isinstance(model, torch.nn.Module) else torch.nn.Module().eval()
+        self.is_training = any(module.training for module in self._module.modules())
         self.result: Any = None
+        self.assigned: set[str] = set()
 
     def __call__(self, *tensors: torch.Tensor) -> list[torch.Tensor]:
         versions = [tensor._version for tensor in tensors]
         given = mapped(self._arguments, lambda _, slot: tensors[slot.index])
         keywords = dict(list(given.items())[self._positional :])
-        result = self._model(*list(given.values())[: self._positional], **keywords)
+        with assignments_as_writes(self._module, self.assigned):
+            result = self._model(*list(given.values())[: self._positional], **keywords)
         _check_unchanged(self._arguments, given, tensors)
         written = {id(t): n for n, t in enumerate(tensors) if t._version != versions[n]}
         results: list[torch.Tensor] = []
@@ -118,14 +123,16 @@ def trace(model: Model, examples: Examples | None) -> Trace:
     def slot_for(path: str, example: Any) -> Slot:
         # Fresh tensors, or one that is given twice would be traced as one argument.
         like = example if is_torch(example) else to_torch(example)
-        tensors[path] = torch.empty(like.shape, dtype=like.dtype)
+        with torch.inference_mode(False):  # Its tensors cannot tell if they are written to.
+            tensors[path] = torch.empty(like.shape, dtype=like.dtype)
         return Slot(len(tensors) - 1, is_argument=True)
 
     template = mapped(arguments, slot_for)
     call = _FlatCall(model, template, positional)
     exported, graph = _export(_Flattened(model, call), tuple(tensors.values()))
-    is_training = isinstance(model, torch.nn.Module) and any(m.training for m in model.modules())
-    return Trace(exported, graph, list(tensors), names, template, call.result, is_training)
+    for path in call.assigned.intersection(map(without_root, exported.constants)):
+        raise CompileError(f"the model keeps state in {path}, which must be a registered buffer")
+    return Trace(exported, graph, list(tensors), names, template, call.result, call.is_training)
 
 
 def _export(

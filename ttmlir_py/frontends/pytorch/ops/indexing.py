@@ -70,8 +70,7 @@ class _Indexed(NamedTuple):
     """The tensor in `order`, with the indexed dimensions merged into `dim`."""
     dim: int
     order: Sequence[int]
-    index: SSAValue
-    """A vector."""
+    flat_index: SSAValue
     index_shape: Shape
 
 
@@ -119,7 +118,7 @@ def index_select(b: NodeBuilder, x: SSAValue, dim: int, index: SSAValue) -> SSAV
 @converts("index.Tensor", "_unsafe_index")
 def index(b: NodeBuilder, x: SSAValue, indices: Indices) -> SSAValue:
     indexed = _indexed(b, x, indices)
-    return take(b, indexed.merged, indexed.dim, indexed.index)
+    return take(b, indexed.merged, indexed.dim, indexed.flat_index)
 
 
 @converts("gather")
