@@ -36,6 +36,8 @@ PLAN = "ttnn.plan"
 DECLARED_TYPE = "ttcore.declared_type"
 """On an argument or a result: its element type in the source, where the device has another."""
 NAME = "ttir.name"
+WHOLE = "ttnn.whole"
+"""On an argument or a result that is one chip's part: the whole's `shape`, and its `shard_dims`."""
 
 DISCARDABLE: dict[str, codecs.Codec[Any]] = {
     SYSTEM_DESC: codecs.named(SYSTEM_DESC),
@@ -44,6 +46,7 @@ DISCARDABLE: dict[str, codecs.Codec[Any]] = {
     PLAN: codecs.PARAMS,
     DECLARED_TYPE: codecs.DATA_TYPE,
     NAME: codecs.STRING,
+    WHOLE: codecs.PARAMS,
     "ttcore.weight_dtype": codecs.STRING,
     "ttnn.l1_small_size": codecs.I64,
     "ttnn.dispatch": codecs.STRING,

@@ -11,11 +11,9 @@ from ttmlir_py.dialects.diagnostics import Diagnostic, Origin, Source, SourceErr
 from ttmlir_py.dialects.parser.lexer import next_token
 from ttmlir_py.dialects.parser.operations import ModuleParser
 from ttmlir_py.dialects.verifier import find_errors
-from ttmlir_py.errors import InputError
-from ttmlir_py.files import StrPath, reported
+from ttmlir_py.files import StrPath, read_all, reported
 
 MAX_TEXT_BYTES = 1 << 32
-_CHUNK_BYTES = 1 << 24
 
 _BAD_VALUES = (
     ArithmeticError,
@@ -69,13 +67,7 @@ def read_text(path: StrPath) -> str:
 
 
 def read_stream(stream: BinaryIO, name: str) -> str:
-    """In chunks, since asking for the whole limit at once would reserve that much memory."""
-    data = bytearray()
-    while chunk := stream.read(_CHUNK_BYTES):
-        data += chunk
-        if len(data) > MAX_TEXT_BYTES:
-            raise InputError(f"the text is longer than the limit of {MAX_TEXT_BYTES:,} B", name)
-    return data.decode(errors="replace")
+    return read_all(stream, name, MAX_TEXT_BYTES).decode(errors="replace")
 
 
 def read_module(path: StrPath) -> ModuleOp:
