@@ -7,7 +7,10 @@ from collections.abc import Callable
 from typing import NamedTuple
 
 from ttmlir_py.hardware.calls import Call, Target
+from ttmlir_py.hardware.formats import DataType
 from ttmlir_py.hardware.system import Arch
+
+_LONGEST_GATHERED_ROW = 1920
 
 
 class Erratum(NamedTuple):
@@ -31,6 +34,11 @@ def _multicasts_subblocks(call: Call, target: Target) -> bool:
     return "multi_cast" in config.kind and subblock > 1
 
 
+def _pads_f32_rows(call: Call, _: Target) -> bool:
+    x = call.input(0)
+    return x.dtype is DataType.F32 and not x.is_tiled and call.params["value"] != 0
+
+
 ERRATA = (
     Erratum(
         "blackhole-multicast-hang",
@@ -39,6 +47,45 @@ ERRATA = (
         "on Blackhole under slow dispatch, a multicast matmul with sub-blocks above one tile "
         "hangs at random",
         "give it a program configuration with 1x1 sub-blocks, as dispatch=slow does",
+    ),
+    Erratum(
+        "integer-pool",
+        ("max_pool2d", "avg_pool2d"),
+        lambda call, _: not call.input(0).dtype.is_float,
+        "a pool rounds integers to bf16",
+        "combine slices of the image instead",
+    ),
+    Erratum(
+        "unsigned-reduction",
+        ("sum", "max", "min"),
+        lambda call, _: call.input(0).dtype is DataType.U32,
+        "a reduction of u32 has undefined behaviour",
+        "reduce si32, with the top bit flipped for a maximum or minimum",
+    ),
+    Erratum(
+        "f32-row-pad",
+        ("pad",),
+        _pads_f32_rows,
+        "a row-major pad of f32 writes a value other than 0 as two bf16",
+        "pad tiles, or join the tensor to a fill",
+    ),
+    Erratum(
+        "negative-integer-pad",
+        ("pad",),
+        lambda call, _: call.params["value"] < 0 and not call.input(0).dtype.is_float,
+        "a pad of integers converts a negative value to an unsigned one",
+        "join the tensor to a fill",
+    ),
+    Erratum(
+        "long-row-gather",
+        ("gather",),
+        lambda call, _: (
+            not call.input(1).is_tiled
+            and call.input(1).shape[call.params["dim"]] > _LONGEST_GATHERED_ROW
+        ),
+        f"a row-major gather splits over {_LONGEST_GATHERED_ROW} indices between cores, and "
+        "reads them misaligned",
+        "gather tiles",
     ),
 )
 

@@ -94,9 +94,6 @@ class Gather(MovementRule):
         if x.is_tiled:
             fill_padding(run, x)
             run.paged(result, self._tiled_bytes(run, x, index, result))
-        elif index.tile_columns > _RESIDENT_TILES:
-            # The vendor accepts it, and its simulator then stops at a misaligned read.
-            raise Refused(f"a row of {index.width} indices is split between cores unaligned")
         else:
             run.paged(result, sum(map(run.aligned_page, (x, index, result))))
         if dim % x.rank == x.rank - 1:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator
 
 from ttmlir_py.hardware.allocator import bank_bytes
-from ttmlir_py.hardware.calls import Call, Footprint, Target, rule
+from ttmlir_py.hardware.calls import Call, Footprint, Target, footprint, rule
 from ttmlir_py.hardware.costs import RereadingRule, Traffic, estimate
 from ttmlir_py.hardware.errata import violations
 from ttmlir_py.hardware.formats import TILE, DataType, ceil_div
@@ -51,10 +51,11 @@ class MatmulRule(RereadingRule):
         options += _options_on_shards(call, request.input(0), target)
         offered: list[Call] = []
         for fraction in _SHARES_OF_L1:
-            fastest: dict[tuple[TensorSpec, TensorSpec], Call] = {}
+            fastest: dict[tuple[TensorSpec, TensorSpec, str], Call] = {}
             calls = [_configured(*option, target, fraction) for option in options]
             for option in sorted(calls, key=lambda call: estimate(call, target.chip).seconds):
-                fastest.setdefault((option.input(0), option.output), option)
+                strategy = footprint(option, target.chip).strategy
+                fastest.setdefault((option.input(0), option.output, strategy), option)
             offered += [option for option in fastest.values() if option not in offered]
         yield from offered
 

@@ -124,8 +124,7 @@ class PoolRule(Rule):
 
     def candidates(self, request: Call, target: Target) -> Iterator[Call]:
         x, chip = request.input(0), target.chip
-        # The vendor accepts 32-bit integers too, and pools them as bf16.
-        if not (x.dtype is DataType.BF16 or x.dtype.is_block_float) or not x.volume:
+        if not x.volume:
             return
         output = request.output.with_dtype(DataType.BF16).with_layout(Layout.TILE)
         call = request._replace(outputs=(output,)).with_params(

@@ -201,13 +201,9 @@ class Concat(MovementRule):
 @rule("pad")
 class Pad(MovementRule):
     def is_sound(self, call: Call) -> bool:
-        x, value = call.input(0), call.params["value"]
-        if value < 0 and not x.dtype.is_float:
-            return False  # The vendor converts the value to an unsigned integer.
-        if not x.is_tiled:
-            return value == 0 or x.dtype is not DataType.F32  # It would be written as two bf16.
-        # Within its own tiles, the result would share a buffer whose padding other ops overwrite.
-        return x.padded_shape != call.output.padded_shape
+        """Within its own tiles, the result would share padding that other ops overwrite."""
+        x = call.input(0)
+        return not x.is_tiled or x.padded_shape != call.output.padded_shape
 
     def trace(self, run: Launches, call: Call) -> TensorSpec:
         x, padding = call.input(0), call.params["padding"]

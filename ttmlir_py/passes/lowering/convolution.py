@@ -1,6 +1,6 @@
 """Every convolution becomes the vendor's two-dimensional one, or a matrix product."""
 
-from math import prod
+from math import gcd, prod
 from typing import Any, NamedTuple
 
 from xdsl.ir import SSAValue
@@ -10,7 +10,7 @@ from ttmlir_py.dialects.builder import Builder
 from ttmlir_py.dialects.op import OPS, TensorOp
 from ttmlir_py.dialects.ttnn.convolution import ConvolutionOp
 from ttmlir_py.dialects.types import dtype_of, shape_of, spec_of
-from ttmlir_py.hardware.formats import DataType, ceil_div
+from ttmlir_py.hardware.formats import DataType, ceil_div, round_up
 from ttmlir_py.hardware.params import Config
 from ttmlir_py.hardware.windows import Slide, Window, spread
 from ttmlir_py.passes.lowering.windows import (
@@ -27,6 +27,7 @@ from ttmlir_py.passes.rewriting import fallback, lowers
 
 _BAND_BYTES = 8 << 20
 """Input and result of one band of a large image. A band that is still too large is cut again."""
+_SHORT_WINDOW = 8
 
 
 class _Filter(NamedTuple):
@@ -147,7 +148,18 @@ def _convolve_volumes(
 
 def _gather(b: Builder, images: SSAValue, dim: int, slide: Slide) -> SSAValue:
     """The pixels of each window along `dim` of padded images, side by side as channels."""
-    return b.concat([tap(b, images, dim, slide, index) for index in range(slide.kernel)], 3)
+    _, kernel, stride, dilation, *_ = slide
+    short = round_up(_SHORT_WINDOW, stride // gcd(stride, dilation))
+    if kernel <= 2 * short:
+        return b.concat([tap(b, images, dim, slide, index) for index in range(kernel)], 3)
+    # A long window is a window of short ones, so ops grow with the logarithm of its length.
+    count, spacing = ceil_div(kernel, short), short * dilation // stride
+    outer = Slide(slide.outputs + (count - 1) * spacing, count, dilation=spacing)
+    inner = Slide((outer.size - 1) * stride + (short - 1) * dilation + 1, short, stride, dilation)
+    shape = shape_of(images)
+    margins = ttir.with_entry((0,) * 8, 2 * dim + 1, max(0, inner.size - shape[dim]))
+    runs = _gather(b, b(ttir.PadOp, images, padding=margins, value=0.0), dim, inner)
+    return b.slice(_gather(b, runs, dim, outer), 3, 0, kernel * shape[3])
 
 
 def _filter_of(op: ConvolutionOp) -> _Filter:

@@ -6,8 +6,7 @@ from ttmlir_py.dialects import ttir, ttnn
 from ttmlir_py.dialects.builder import Builder
 from ttmlir_py.dialects.op import OPS
 from ttmlir_py.dialects.types import dtype_of, shape_of, spec_of
-from ttmlir_py.hardware.formats import DataType
-from ttmlir_py.hardware.shapes import swapped
+from ttmlir_py.hardware.formats import TILE, DataType
 from ttmlir_py.hardware.tensors import TensorSpec
 from ttmlir_py.passes.rewriting import Replacement, fallback, lowers
 
@@ -32,9 +31,15 @@ def _rank(op: ttir.SortOp | ttir.TopKOp, b: Builder) -> Replacement:
     if source.shape[dim] == 1:
         return _as_results(op, b, op.input, b.full(source.shape, 0, I32))
     if dim != last:
-        swap = swapped(range(source.rank), dim, last)
-        moved = b.emit(type(op), [b.permute(op.input, swap)], op.params.updated(dim=last))
-        return _as_results(op, b, *(b.permute(result, swap) for result in moved.results))
+        order = [*range(dim), *range(dim + 1, source.rank), dim]
+        moved = b.emit(type(op), [b.permute(op.input, order)], op.params.updated(dim=last))
+        back = [order.index(each) for each in range(source.rank)]
+        return _as_results(op, b, *(b.permute(result, back) for result in moved.results))
+    if source.batch > 1 and source.height <= TILE // 2:
+        # Tiles of such short matrices would be mostly padding, which is sorted too.
+        lines = b.reshape(op.input, (source.batch * source.height, source.width))
+        ranked = b.emit(type(op), [lines], op.params.updated(dim=1))
+        return _as_results(op, b, *(b.reshape(v, shape_of(op.result)) for v in ranked.results))
     if not source.dtype.is_float and source.dtype.bits > _HALF_WORD:
         return _sort_integers(op, b) if isinstance(op, ttir.SortOp) else _top_by_sorting(op, b)
     x = op.input if source.dtype in (DataType.BF16, F32) else b.cast(op.input, F32)
