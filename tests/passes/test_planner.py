@@ -144,7 +144,7 @@ def test_overflowing_dram_names_the_op_and_the_largest_tensors():
     message = str(error.value)
     assert "op does not fit: out of DRAM" in message
     assert "60000x20000xf32 takes 400,0" in message
-    assert "would help" in message
+    assert "parallelism=data" in message
 
 
 def test_layout_override():

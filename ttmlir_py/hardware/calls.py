@@ -5,6 +5,7 @@ records and its mock can check the answers. Where a figure is not known exactly 
 """
 
 from collections.abc import Callable, Iterable
+from contextlib import suppress
 from functools import lru_cache
 from typing import NamedTuple, TypeVar
 
@@ -140,6 +141,12 @@ def rule_for(op: str) -> Rule:
 def footprint(call: Call, chip: Chip) -> Footprint:
     if call.on_host:
         return Footprint(strategy="host", programs=0)
+    if call.plan:
+        # A plan mostly records the vendor's own choice, which the planner has already asked for.
+        with suppress(Refused):
+            unforced = footprint(call._replace(plan=NO_PARAMS), chip)
+            if call.plan.get("strategy", unforced.strategy) == unforced.strategy:
+                return unforced
     needs = rule_for(call.op).footprint(call, chip)
     on_host = {spec.space is Space.HOST for spec in call.inputs if spec is not None}
     if len(on_host) > 1 and not needs.dram_retained:

@@ -13,13 +13,14 @@ class Constants(set[SSAValue]):
     """Parameters, constants, and what is computed from those alone."""
 
     def __init__(self, function: FuncOp) -> None:
-        block = function.body.block
+        ops = [op for op in function.body.block.ops if isinstance(op, TensorOp)]
+        self._has_writes = any(op.IN_PLACE for op in ops)
         super().__init__(
             argument
-            for argument, role in zip(block.args, roles_of(function), strict=True)
-            if role != Role.INPUT and not is_written(argument)
+            for argument, role in zip(function.args, roles_of(function), strict=True)
+            if role != Role.INPUT and not (self._has_writes and is_written(argument))
         )
-        for op in block.ops:
+        for op in ops:
             self.include(op)
 
     def include(self, op: Operation) -> None:
@@ -28,6 +29,6 @@ class Constants(set[SSAValue]):
             isinstance(op, TensorOp)
             and not op.IS_RANDOM
             and self.issuperset(op.operands)
-            and not any(map(is_written, op.results))
+            and not (self._has_writes and any(map(is_written, op.results)))
         ):
             self.update(op.results)

@@ -1,5 +1,6 @@
 """Regroups the dimensions of an op whose tensors would be mostly tile padding."""
 
+from functools import lru_cache
 from math import prod
 
 from xdsl.ir import SSAValue
@@ -27,6 +28,7 @@ _ROW_OPS = (
 )
 
 
+@lru_cache(maxsize=4096)
 def tiles(shape: Shape) -> int:
     return TensorSpec(shape, DataType.F32, Layout.TILE).pages
 
