@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 from ttmlir_py.hardware.presets import PRESET_NAMES, preset
 from ttmlir_py.hardware.system import Chip, System
 from ttmlir_py.hardware.tensors import Space, TensorSpec
-from ttmlir_py.hardware.topology import gateways, links
+from ttmlir_py.hardware.topology import ONE_CHIP, gateways, links, mesh_text
 
 if TYPE_CHECKING:
     from ttmlir_py.numerics.dtypes import Array
@@ -49,9 +49,10 @@ def system_name(system: System) -> str:
     return next((name for name in PRESET_NAMES if preset(name) == system), described)
 
 
-def heading(file: str, function: str, system: System, device: "Device") -> str:
+def heading(file: str, function: str, device: "Device") -> str:
+    mesh = "" if device.mesh == ONE_CHIP else f" as a {mesh_text(device.mesh)} mesh"
     kind = getattr(device, "kind", "model")
-    return printable(f"{file}: @{function} on {system_name(system)} ({kind})")
+    return printable(f"{file}: @{function} on {system_name(device.system)}{mesh} ({kind})")
 
 
 def system_lines(system: System) -> list[str]:

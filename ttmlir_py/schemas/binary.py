@@ -8,6 +8,7 @@ constant is first used. Constants are mapped, not read, so loading takes no time
 
 import mmap
 import os
+import struct
 import zlib
 from functools import cached_property
 from typing import Any, BinaryIO
@@ -49,7 +50,10 @@ def write_binary(binary: Binary, stream: BinaryIO) -> None:
         )
         offset += round_up(size, ALIGNMENT)
     program["format_version"] = FORMAT_VERSION
-    flatbuffer = flat.encode(schema.Program, schema.IDENTIFIER, program)
+    try:
+        flatbuffer = flat.encode(schema.Program, schema.IDENTIFIER, program)
+    except struct.error as error:
+        raise InputError(f"the program has a number too large for a binary: {error}") from None
     stream.write(flatbuffer + _seal(flatbuffer))
     for entry, constant in zip(program["constants"], packer.constants, strict=True):
         stream.write(constant.data)

@@ -8,7 +8,9 @@ from ttmlir_py.hardware.calls import Call, Refused, footprint
 from ttmlir_py.hardware.params import Dense, Params
 from ttmlir_py.hardware.system import MOST_CHIPS, Chip
 from ttmlir_py.hardware.tensors import TensorSpec
-from ttmlir_py.schemas.records import DEALLOCATE, LOAD_CACHED, Binary, Function, Instruction
+from ttmlir_py.hardware.topology import ONE_CHIP, Mesh, mesh_of
+from ttmlir_py.schemas.parts import cuts_of, part_of
+from ttmlir_py.schemas.records import DEALLOCATE, LOAD_CACHED, Binary, Function, Instruction, Port
 
 MAX_RANK = 32
 MAX_ELEMENTS = 1 << 40
@@ -61,7 +63,7 @@ def check_binary(binary: Binary) -> None:
     require(len(functions) == len(binary.functions), "two functions have one name")
     require(any(function.is_public for function in binary.functions), "no function is public")
     for function in binary.functions:
-        _check_tensors(function)
+        _check_tensors(function, mesh_of(binary.settings))
     steps = {id(step.call): step for f in binary.functions for step in f.instructions}
     chip = binary.system.chip
     for step in steps.values():
@@ -73,13 +75,15 @@ def check_binary(binary: Binary) -> None:
 
 def _check_settings(settings: Params, chip: Chip) -> None:
     require(isinstance(settings, Params), "the settings have no names")
-    small, mesh = settings.get("l1_small_size", 0), settings.get("mesh_shape") or ()
+    small, mesh = settings.get("l1_small_size", 0), mesh_of(settings)
     require(type(small) is int and 0 <= small <= chip.usable_l1, "l1_small_size is out of range")
-    is_grid = type(mesh) is tuple and all(type(n) is int and 0 < n <= MOST_CHIPS for n in mesh)
+    is_grid = len(mesh) == len(ONE_CHIP) and all(
+        type(n) is int and 0 < n <= MOST_CHIPS for n in mesh
+    )
     require(is_grid, "mesh_shape is not a shape")
 
 
-def _check_tensors(function: Function) -> None:
+def _check_tensors(function: Function, mesh: Mesh) -> None:
     """Each tensor is defined once, and is then used only as what it is."""
     specs: dict[int | None, TensorSpec | None] = {None: None}
     fault = f"@{function.name:.80} has a tensor that is"
@@ -88,17 +92,25 @@ def _check_tensors(function: Function) -> None:
         require(tensor not in specs and spec.memory, f"{fault} defined twice, or has no place")
         specs[tensor] = spec
 
+    for port in (*function.inputs, *function.outputs):
+        _check_port(port, mesh)
     for port in function.inputs:
-        define(port.tensor, port.spec)
+        define(port.tensor, part_of(port))
     for call, operands, results, _ in function.instructions:
         if tuple([specs.get(operand, ()) for operand in operands]) != call.inputs:
             raise Inconsistent(f"{fault} not defined, or is used as another type")
         for result, spec in zip(results, call.outputs, strict=True):
             define(result, spec)
     for port in function.outputs:
-        require(specs.get(port.tensor) == port.spec, f"{fault} returned as another type")
-    for port in (*function.inputs, *function.outputs):
-        require(isinstance(port.attributes, Params), "a port's attributes have no names")
+        require(specs.get(port.tensor) == part_of(port), f"{fault} returned as another type")
+
+
+def _check_port(port: Port, mesh: Mesh) -> None:
+    require(isinstance(port.attributes, Params), "a port's attributes have no names")
+    whole = list(part_of(port).shape)
+    for dimension, chips in zip(cuts_of(port), mesh, strict=False):
+        whole[dimension] *= chips if dimension >= 0 else 1
+    require(tuple(whole) == port.spec.shape, f"the parts of {port.spec} do not make it up")
 
 
 def _check_call(step: Instruction, functions: Mapping[str, Function], chip: Chip) -> None:

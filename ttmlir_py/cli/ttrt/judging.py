@@ -90,7 +90,7 @@ def compare_with_reference(
     criteria = (flags.pcc, flags.rtol_allclose, flags.atol_allclose)
     saves = session.save_artifacts or flags.save_golden_tensors
     if saves or flags.golden_diff_topk or criteria != (None, None, None):
-        expected = reference.evaluate(inputs)
+        expected = reference.on_mesh(program.device.mesh, inputs).evaluate(inputs)
         figures = [_upstream_figures(flags, *pair) for pair in zip(outputs, expected, strict=True)]
         for index, each in enumerate(figures):
             misses += [f"result {index}: {miss}" for miss in _upstream_misses(flags, each)]

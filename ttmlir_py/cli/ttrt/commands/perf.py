@@ -41,7 +41,7 @@ def _profile_all(
     for index, function in functions.items():
         found = profile(program.binary, function, program.system)
         measured = _measure(program, found, flags.loops)
-        title = heading(str(file), function.name, program.system, program.device)
+        title = heading(str(file), function.name, program.device)
         session.show("\n".join([title, *perf_lines(found, measured, flags.show_once)]))
         rows += upstream_files.perf_rows(found, index, measured if measured and is_card else {})
         nanoseconds = round(estimated_seconds(found.every_run) * 1e9)

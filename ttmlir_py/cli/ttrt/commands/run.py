@@ -175,7 +175,7 @@ class _Run:
         self, function: Function, inputs: list[Any], outputs: list[Array], durations: list[int]
     ) -> None:
         program, has_values = self.program, self.program.device.has_values
-        title = summary.heading(str(self.file), function.name, program.system, program.device)
+        title = summary.heading(str(self.file), function.name, program.device)
         lines = [title + " (dry run)" * self.flags.dry_run]
         for index, (port, output) in enumerate(zip(function.outputs, outputs, strict=True)):
             values = f"  {summary.values_text(output)}" if has_values else ""

@@ -1,0 +1,1 @@
+"""The parts of `tools/fuzz_inputs.py`: damaged files, and what the commands must do with them."""
