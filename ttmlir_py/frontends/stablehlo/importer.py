@@ -1,5 +1,6 @@
 """Converts a parsed module: each public function becomes one block of TTIR, calls inlined."""
 
+import struct
 from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 from inspect import FullArgSpec, getfullargspec
@@ -29,28 +30,52 @@ from ttmlir_py.frontends.stablehlo.parser import HloOp
 from ttmlir_py.hardware.params import Dense
 from ttmlir_py.passes.rewriting import erase_unused, functions
 
-MAX_OPS = 250_000
+MAX_OPS = 100_000
 """In one module, with its calls inlined and its loops unrolled."""
 MAX_CALL_DEPTH = 64
 
-_MALFORMED = (ArithmeticError, AssertionError, AttributeError, LookupError, TypeError, ValueError)
+_CUSTOM_CALL = "stablehlo.custom_call"
+_MALFORMED = (
+    ArithmeticError,
+    AssertionError,
+    AttributeError,
+    LookupError,
+    TypeError,
+    ValueError,
+    struct.error,
+)
 """How a converter fails on attributes of the wrong kind or length."""
 
 
 def convert_module(module: ModuleOp, constants: Sequence[Dense] = ()) -> ModuleOp:
     """`constants` take the place of the first arguments of `main`."""
-    if not constants and not any(isinstance(op, HloOp) for op in module.walk()):
+    foreign = [op for op in module.walk() if isinstance(op, HloOp)]
+    if not foreign and not constants:
         return module
-    importer = _Importer({function.sym_name.data: function for function in functions(module)})
-    entries = [each for each in importer.functions.values() if ttcore.is_public(each)]
-    # JAX marks its entry `public`, and leaves the comparators of custom calls unmarked.
-    entries = [each for each in entries if each.sym_visibility] or entries
-    converted = ModuleOp([importer.convert(function, constants) for function in entries])
+    importer = _Importer(_by_name(module))
+    # JAX leaves the comparators of custom calls public.
+    helpers = [op.params.get("called_computations") for op in foreign if op.name == _CUSTOM_CALL]
+    entries = [
+        function
+        for name, function in importer.functions.items()
+        if ttcore.is_public(function) and (name,) not in helpers
+    ]
+    converted = ModuleOp(
+        [importer.convert(function, constants) for function in entries], _ours(module.attributes)
+    )
     if importer.refusals:
         raise SourceError(sorted(importer.refusals.values(), key=lambda each: each.origin.offset))
     converted.location = module.location
     verify(converted)
     return converted
+
+
+def _by_name(module: ModuleOp) -> dict[str, FuncOp]:
+    found: dict[str, FuncOp] = {}
+    for function in functions(module):
+        if found.setdefault(function.sym_name.data, function) is not function:
+            raise op_error(function, "has the name of an earlier one; convert each module apart")
+    return found
 
 
 class _Importer(HloBuilder):
@@ -119,8 +144,10 @@ class _Importer(HloBuilder):
         self._values.update(zip(declared, values, strict=True))
 
     def _convert_op(self, op: Operation) -> None:
-        origin = _within(self._caller, origin_of(op))
-        self.location = op.location if origin is origin_of(op) else location(origin)
+        # The op that a reduction `applies` has no place but the reduction's.
+        if origin_of(op) is not NOWHERE:
+            self.location = location(_within(self._caller, origin_of(op)))
+        origin = origin_in(self.location)
         self._count += 1
         try:
             require(self._count <= MAX_OPS, f"takes the program past {MAX_OPS:,} ops, the limit")
@@ -154,10 +181,11 @@ class _Importer(HloBuilder):
 
 
 def _converter_for(op: HloOp) -> Callable[..., Any]:
-    is_custom = op.mnemonic == "custom_call"
-    name = f"@{op.params['call_target_name']}" if is_custom else op.mnemonic
+    target = f"@{op.params['call_target_name']}" if op.name == _CUSTOM_CALL else ""
+    # `jax.export` writes the ops of CHLO as custom calls.
+    name = target.replace("@mhlo.", "chlo.") or op.mnemonic
     if name not in CONVERTERS.entries:
-        raise Unsupported(f"with the target {name}" if is_custom else "")
+        raise Unsupported(target and f"with the target {target}")
     return CONVERTERS.entries[name]
 
 

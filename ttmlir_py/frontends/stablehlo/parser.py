@@ -18,6 +18,7 @@ from ttmlir_py.hardware.tensors import TensorSpec
 
 _DIALECTS = ("stablehlo.", "chlo.", "sdy.")
 _RETURNS = ("stablehlo.return", "sdy.return")
+_PER_CHIP = "write the function for one chip, and divide it with the option 'parallelism'"
 _LINE = re.compile(r"(.{1,1000}?)(?= loc\(|$)", re.MULTILINE)
 _OPERAND = re.compile(r"%([\w$.-]++)(?:#(\d{1,9}))?")
 
@@ -101,6 +102,8 @@ class StableHLOParser(ValueParser):
             return super()._parse_custom()
         if name == "stablehlo.while":
             return self._parse_while(name)
+        if name == "sdy.manual_computation":
+            self.raise_error(f"'{name}' op is not supported: {_PER_CHIP}")
         line = _LINE.match(self.source.text, self.pos)
         key = _OPERAND.sub("%", line[0]) if line else ""
         if line and key in self._heads:

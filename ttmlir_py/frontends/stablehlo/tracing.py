@@ -77,7 +77,7 @@ def on_host(value: Any) -> Any:
     """A JAX array as a NumPy array that shares its memory if it can; a random key as its words."""
     if not isinstance(value, jax.Array):
         return value
-    is_key = jax.dtypes.issubdtype(value.dtype, jax.dtypes.prng_key)
+    is_key = jax.numpy.issubdtype(value.dtype, jax.dtypes.prng_key)
     return np.asarray(jax.random.key_data(value) if is_key else value)
 
 
@@ -90,7 +90,7 @@ def trace(
         raise InputError("a JAX function needs examples: its arguments in a tuple, or by name")
     # A `jit` would keep the arrays that its function closes over to itself.
     while isinstance(function, _JITTED):
-        function = function.__wrapped__  # pyright: ignore[reportFunctionMemberAccess]
+        function = function.__wrapped__  # pyright: ignore[reportAttributeAccessIssue]
     signature = inspect.signature(function)
     given = ((), examples) if isinstance(examples, Mapping) else (examples, {})
     bound = _bound(signature, *given)

@@ -47,7 +47,6 @@ _UNARY: dict[str, Elementwise] = {
     "chlo.erf": ttir.ErfOp,
     "chlo.erfc": ttir.ErfcOp,
     "chlo.tan": ttir.TanOp,
-    "@mhlo.erf": ttir.ErfOp,
 }
 _BINARY: dict[str, Elementwise] = {
     "add": ttir.AddOp,

@@ -165,7 +165,10 @@ def gather(
 @converts("scatter")
 def scatter(
     b: HloBuilder,
-    *operands: SSAValue,
+    x: SSAValue,
+    indices: SSAValue,
+    updates: SSAValue,
+    *others: SSAValue,
     update_window_dims: Dims = (),
     inserted_window_dims: Dims = (),
     scatter_dims_to_operand_dims: Dims = (),
@@ -174,9 +177,8 @@ def scatter(
     scatter_indices_batching_dims: Dims = (),
 ) -> SSAValue:
     """As in XLA, a window that reaches outside the operand is dropped whole."""
-    if len(operands) > 3:
+    if others:
         raise Unsupported("on several tensors at once")
-    x, indices, updates = operands
     if not spec_of(updates).volume:
         return x
     rank = len(shape_of(x))

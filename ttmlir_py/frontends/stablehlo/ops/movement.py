@@ -9,6 +9,7 @@ from ttmlir_py.dialects.op import require
 from ttmlir_py.dialects.types import shape_of, spec_of
 from ttmlir_py.frontends.stablehlo.conversion import BOOL, HloBuilder, Margins, converts
 from ttmlir_py.hardware.params import Dense
+from ttmlir_py.passes.rules import producer
 
 Dims = Sequence[int]
 
@@ -27,6 +28,8 @@ def iota(b: HloBuilder, *, iota_dimension: int) -> SSAValue:
 
 @converts("broadcast_in_dim")
 def broadcast_in_dim(b: HloBuilder, x: SSAValue, *, broadcast_dimensions: Dims) -> SSAValue:
+    if not b.shape:  # a scalar, which in a region may stand for a whole tensor
+        return x
     sizes = dict(zip(broadcast_dimensions, shape_of(x), strict=True))
     require(
         all(0 <= dim < len(b.shape) and size in (1, b.shape[dim]) for dim, size in sizes.items()),
@@ -43,7 +46,28 @@ def reshape(b: HloBuilder, x: SSAValue) -> SSAValue:
 
 @converts("transpose")
 def transpose(b: HloBuilder, x: SSAValue, *, permutation: Dims) -> SSAValue:
-    return b.permute(x, permutation)
+    """`einsum` may take its operands in the order that needs the rows and columns swapped after.
+
+    The product of the operands the other way round does not, and is the form that fusion knows.
+    """
+    dot = producer(x, ttir.DotGeneralOp)
+    if dot is None or not b.op.operands[0].has_one_use():
+        return b.permute(x, permutation)
+    batch, split = len(dot.batch_dims_lhs), len(shape_of(dot.lhs)) - len(dot.contract_dims_lhs)
+    rank = len(shape_of(x))
+    if not batch <= permutation[-1] < split < rank:
+        return b.permute(x, permutation)
+    swapped = b(
+        ttir.DotGeneralOp,
+        dot.rhs,
+        dot.lhs,
+        batch_dims_lhs=dot.batch_dims_rhs,
+        batch_dims_rhs=dot.batch_dims_lhs,
+        contract_dims_lhs=dot.contract_dims_rhs,
+        contract_dims_rhs=dot.contract_dims_lhs,
+    )
+    order = [*range(batch), *range(split, rank), *range(batch, split)]
+    return b.permute(swapped, [order.index(dim) for dim in permutation])
 
 
 @converts("reverse")

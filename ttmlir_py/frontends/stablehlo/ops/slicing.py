@@ -14,6 +14,8 @@ from ttmlir_py.passes.rules import producer
 
 Start = SSAValue | int
 
+_MOST_PARTS = 32
+
 
 def clamped(b: HloBuilder, index: SSAValue, most: int) -> SSAValue:
     """Indices from 0 to `most`, as `i32`."""
@@ -66,7 +68,7 @@ def spliced(b: HloBuilder, x: SSAValue, update: SSAValue, starts: Sequence[int])
     start, stop = starts[dim], starts[dim] + sizes[dim]
     if with_entry(shape, dim, sizes[dim]) != sizes:
         update = spliced(b, b.slice(x, dim, start, stop), update, starts)
-    # Cutting up the parts of an earlier splice lets all the trips of a scan end in one concat.
+    # Cutting up the parts of an earlier splice saves a scan from copying all at every trip.
     joined = producer(x, ttir.ConcatOp)
     before, after, offset = [], [], 0
     for part in joined.operands if joined and joined.dim == dim else [x]:
@@ -76,6 +78,9 @@ def spliced(b: HloBuilder, x: SSAValue, update: SSAValue, starts: Sequence[int])
         if offset + size > stop:
             after.append(b.slice(part, dim, max(stop - offset, 0), size))
         offset += size
+    before, after = (
+        [b.concat(parts, dim)] if len(parts) > _MOST_PARTS else parts for parts in (before, after)
+    )
     return b.concat([*before, update, *after], dim)
 
 

@@ -42,7 +42,7 @@ def sort(b: HloBuilder, *operands: SSAValue, dimension: int = -1) -> Values:
     return results
 
 
-@converts("chlo.top_k", "@mhlo.topk")
+@converts("chlo.top_k", "chlo.topk")
 def top_k(b: HloBuilder, x: SSAValue, *, k: int) -> Values:
     return b.emit(ttir.TopKOp, [x], {"k": k, "sorted": True}).results
 
