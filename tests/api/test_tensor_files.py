@@ -59,6 +59,16 @@ def test_an_array_far_too_large_is_refused_unread(tmp_path):
         values_in(tmp_path / "in.npz")
 
 
+def test_a_header_that_claims_too_much_is_refused(tmp_path):
+    header = {"descr": "<f8", "fortran_order": False, "shape": (1 << 30,)}
+    np.lib.format.write_array_header_1_0(stream := io.BytesIO(), header)
+    with zipfile.ZipFile(tmp_path / "in.npz", "w") as archive:
+        archive.writestr("arr_0.npy", stream.getvalue())
+        archive.writestr("arr_1.npy", b"")
+    with pytest.raises(InputError, match="too large"):
+        values_in(tmp_path / "in.npz")
+
+
 def test_a_damaged_npz_is_refused_or_unchanged(tmp_path):
     np.savez(stream := io.BytesIO(), A, B)
     good, path, refused = stream.getvalue(), tmp_path / "in.npz", 0

@@ -61,6 +61,15 @@ def assign(x, y, index):
     return a, b, c, d, e, f, x.index_add(1, index.abs() % 2, y[:, :3]), x.masked_scatter(y > 0, y)
 
 
+def write_through_aliases(x):
+    a, b, c = x * 2, x * 3, x * 4
+    view = a.view(-1)
+    a.add_(1)
+    F.dropout(b, training=False).relu_()
+    c.split(2)[0].mul_(3)
+    return view, b, c
+
+
 def apply_each(names):
     return lambda *operands: [getattr(torch, name)(*operands) for name in names.split()]
 
@@ -213,6 +222,8 @@ FUNCTIONS = {
         F.one_hot(j, 4),
     ), CUBE, tensor([4, -2, 0]), tensor([[2], [1]])),
     "assignment": (assign, CUBE, randn(3, 5, 5), tensor([4, -2, 2])),
+    "writes to new tensors": (lambda x: ((x + 1).relu_().mul_(x), (x * 2).gt_(1)), CUBE),
+    "writes through aliases": (write_through_aliases, CUBE),
     "scatters": (lambda x, i, y: (
         x.scatter(0, i[:1], y), x.scatter(0, i, 2.0), x.scatter_add(0, i, y),
         [x.scatter_reduce(0, i, y, kind, include_self=with_self) for kind, with_self in

@@ -3,6 +3,8 @@
 import os
 import re
 from collections.abc import Collection, Mapping, Sequence
+from math import prod
+from typing import IO
 
 import numpy as np
 
@@ -54,9 +56,12 @@ def _read_npz(path: str, function: Function) -> list[Array]:
     from zipfile import ZipFile
 
     def read(archive: ZipFile, member: str, port: Port) -> Array:
-        if archive.getinfo(member).file_size > _HEADER_BYTES + _WIDEST_ELEMENT * port.spec.volume:
-            raise InputError(f"{member} is too large for an argument of shape {port.spec.shape}")
+        most = _HEADER_BYTES + _WIDEST_ELEMENT * port.spec.volume
         with archive.open(member) as stream:
+            if archive.getinfo(member).file_size > most or _declared_bytes(stream) > most:
+                shape = port.spec.shape
+                raise InputError(f"{member} is too large for an argument of shape {shape}")
+            stream.seek(0)
             array = np.lib.format.read_array(stream, allow_pickle=False)
             if stream.read(1):  # Reaching the end is also what checks the member's CRC.
                 raise InputError(f"{member} has more bytes than its header describes")
@@ -67,6 +72,14 @@ def _read_npz(path: str, function: Function) -> list[Array]:
         members = {name.removesuffix(".npy"): name for name in archive.namelist()}
         keys = _in_argument_order(list(members), function)
         return [read(archive, members[k], p) for k, p in zip(keys, function.inputs, strict=True)]
+
+
+def _declared_bytes(stream: IO[bytes]) -> int:
+    """What an .npy header says that it holds: NumPy allocates that much before it reads."""
+    npy = np.lib.format
+    is_first = npy.read_magic(stream) == (1, 0)
+    shape, _, dtype = (npy.read_array_header_1_0 if is_first else npy.read_array_header_2_0)(stream)
+    return prod(shape) * dtype.itemsize
 
 
 def _in_argument_order(keys: list[str], function: Function) -> list[str]:

@@ -193,7 +193,8 @@ class _Importer:
     def _convert(self, node: Node) -> Any:
         has_failed = any(self._values.get(each) is _FAILED for each in node.all_input_nodes)
         if node.target is operator.getitem:
-            return _FAILED if has_failed else operator.getitem(*map_arg(node.args, self._value))
+            (source,), index = node.all_input_nodes, node.args[1]
+            return _FAILED if has_failed else self._values[source][index]
         convert = converter_for(node.target)
         b, example = self._builder, node.meta.get("val")
         is_number = isinstance(example, torch.SymInt | torch.SymFloat | torch.SymBool)

@@ -142,6 +142,7 @@ def _export(
         with torch.no_grad(), warnings.catch_warnings():
             warnings.simplefilter("ignore", FutureWarning)  # PyTorch's own, about its own code.
             exported = torch.export.export(module, tensors)
+            _alias_idle_dropouts(exported)
             if (graph := expanded(exported.graph)) is not None:
                 return exported, graph
             exported = exported.run_decompositions(decomposition_table())
@@ -153,3 +154,14 @@ def _export(
         raise CompileError(
             f"torch.export cannot trace the model: {type(error).__name__}: {cause}"
         ) from error
+
+
+def _alias_idle_dropouts(exported: ExportedProgram) -> None:
+    """They return their operand, but decompose into a copy, which a later write would miss."""
+    aten: Any = torch.ops.aten
+    for op in (aten.dropout, aten.alpha_dropout, aten.feature_dropout, aten.feature_alpha_dropout):
+        for node in exported.graph.find_nodes(op="call_function", target=op.default):
+            operand, chance, is_training = node.args
+            if not (chance and is_training):
+                node.target, node.args = aten.alias.default, (operand,)
+    exported.graph_module.recompile()
