@@ -24,6 +24,7 @@ class Recorder:
     """Holds each tensor in a box, which stands for its address."""
 
     dry_run, has_values, can_trace = False, True, True
+    mesh = (1, 1)
 
     def __init__(self, system):
         self.system, self.trace, self.captures, self.replays = system, None, 0, 0

@@ -5,6 +5,7 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from itertools import count
+from math import prod
 from pathlib import Path
 from typing import NamedTuple
 
@@ -13,12 +14,13 @@ from numpy.typing import ArrayLike
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.dialects.func import FuncOp, ReturnOp
 
-from ttmlir_py.api.tensor_files import write_arrays
 from ttmlir_py.dialects.builder import Builder
 from ttmlir_py.dialects.printer import print_module
 from ttmlir_py.dialects.types import tensor_type
+from ttmlir_py.errors import InputError
 from ttmlir_py.files import StrPath, atomic_write, reported
 from ttmlir_py.hardware.tensors import Shape
+from ttmlir_py.numerics.array_files import write_arrays
 from ttmlir_py.numerics.comparison import (
     Comparison,
     Expectation,
@@ -67,6 +69,8 @@ class Fault(NamedTuple):
     def write_reproducer(self, folder: StrPath) -> tuple[Path, Path]:
         """Writes the op as a program of its own, and its operands. Returns the two paths."""
         call = self.step.instruction.call
+        if self.step.op_class.IS_COLLECTIVE:
+            raise InputError(f"'{self.op}' needs a mesh, so it has no reproducer", self.location)
         present = [
             (spec, array)
             for spec, array in zip(call.inputs, self.operands, strict=True)
@@ -165,17 +169,19 @@ class Tracer:
             if spec.volume <= _LARGEST_TRACED
         }
 
+        is_spread = source is not self._reference.source[0]
+        chips = prod(device.mesh) if is_spread else 1
+
         def observe(step: executor.Step) -> None:
             call = step.instruction.call
             in_place = not call.outputs and call.op != DEALLOCATE
             for index, spec in enumerate([call.input(0)] if in_place else call.outputs):
                 if (key := (self._key(step.instruction), spec.shape)) in wanted:
-                    self._seen[key].append(
-                        np.array((step.operand if in_place else step.result)(index))
-                    )
+                    read = step.operand if in_place else step.result
+                    self._seen[key] += [np.array(read(index, chip)) for chip in range(chips)]
 
         with executor.Executor(binary, device, observer=observe) as running:
-            running.run(inputs, source.name)
+            running.run(inputs, source.name, per_chip=is_spread)
 
     def first_fault(
         self, inputs: Sequence[ArrayLike], outputs: Sequence[Array], verdicts: Sequence[Comparison]

@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-import numpy as np
 from numpy.typing import ArrayLike
 
 from ttmlir_py.checking.faults import Fault, Tracer
@@ -28,7 +27,7 @@ _FORMAT_ERRORS = {DataType.BFP8: 1e-2, DataType.BFP4: 0.2}
 class Verdict(NamedTuple):
     function: str
     comparisons: tuple[Comparison, ...]
-    """One for each result."""
+    """One for each result: on a mesh, that of the worst chip."""
     fault: Fault | None = None
 
     @property
@@ -61,7 +60,8 @@ def precision_of(binary: Binary) -> Precision:
 
 
 def _compiled_function(reference: Reference, binary: Binary) -> Function:
-    source = reference.function
+    source = reference.source[0]
+    source = source._replace(outputs=reference.function.outputs[: len(source.outputs)])
     compiled = next((each for each in binary.functions if each.name == source.name), None)
     if compiled is None:
         raise InputError(f"the binary has no function '{source.name}', which the reference has")
@@ -95,25 +95,35 @@ def check(
     """
     if not device.has_values:
         raise DeviceError("this device computes no values, so there is nothing to compare")
+    reference = reference.on_mesh(device.mesh, inputs)
     compiled = _compiled_function(reference, binary)
-    if outputs is None:
+    outputs = list(outputs or ())
+    if missing := reference.results[len(outputs) :]:
         with Executor(binary, device) as executor:
-            outputs = [np.asarray(each) for each in executor.run(inputs, compiled.name)]
+            per_chip = any(chip for _, chip in missing)
+            given = executor.run(inputs, compiled.name, per_chip=per_chip)
+        outputs += [
+            given[index][chip, ...] if per_chip else given[index] for index, chip in missing
+        ]
     precision = precision_of(binary)
     comparisons = []
-    for actual, expected, port, source in zip(
+    for actual, expected, (index, _), source in zip(
         outputs,
         reference.expect(inputs, precision),
-        compiled.outputs,
+        reference.results,
         reference.function.outputs,
         strict=True,
     ):
         if tolerance is None:
+            port = compiled.outputs[index]
             allowed = max(map(tolerance_for, (precision.stored(source.declared), port.spec.dtype)))
             comparisons.append(compare(actual, expected, allowed))
         else:
             comparisons.append(compare(actual, expected._replace(rounded=None), tolerance))
-    verdict = Verdict(compiled.name, tuple(comparisons))
+    worst: dict[int, Comparison] = {}
+    for (index, _), each in zip(reference.results, comparisons, strict=True):
+        worst[index] = max(worst.get(index, each), each, key=lambda c: (not c.passed, c.error))
+    verdict = Verdict(compiled.name, tuple(worst.values()))
     if verdict.passed and dump is None:
         return verdict
     tracer = Tracer(reference, precision, dump)

@@ -1,4 +1,4 @@
-"""An estimate of each call's time on the device, from compute, DRAM, the NoC, Ethernet and dispatch.
+"""An estimate of each call's time, from compute, DRAM, the NoC, Ethernet and dispatch.
 
 Nothing here was measured on silicon: docs/cost-model.md says where each figure comes from.
 """
@@ -10,7 +10,7 @@ from typing import NamedTuple
 from ttmlir_py.hardware.calls import Call, Rule, footprint, rule_for
 from ttmlir_py.hardware.formats import TILE, ceil_div
 from ttmlir_py.hardware.system import Arch, Chip
-from ttmlir_py.hardware.tensors import Space, TensorSpec
+from ttmlir_py.hardware.tensors import DRAM, Space, TensorSpec
 
 
 class Speeds(NamedTuple):
@@ -56,7 +56,7 @@ FIT = Fit()
 class Estimate(NamedTuple):
     seconds: float
     bound: str
-    """The largest part: `compute`, `dram`, `noc`, `ethernet`, `dispatch` or `host`; or `free`."""
+    """The largest part: `compute`, `dram`, `noc`, `ethernet`, `dispatch`, `host`; or `free`."""
     dram_bytes: int = 0
     noc_bytes: int = 0
     """Bytes to and from L1 that is not the core's own."""
@@ -120,18 +120,19 @@ def time_of(work: Work, chip: Chip, fit: Fit = FIT) -> Estimate:
 @lru_cache(maxsize=1 << 16)
 def estimate(call: Call, chip: Chip) -> Estimate:
     """Raises `Refused` for a call that the vendor's library rejects."""
-    tensors = call.tensors
-    if any(spec.space is Space.HOST for spec in tensors):
+    tensors, needs = call.tensors, footprint(call, chip)
+    if any(spec.space is Space.HOST for spec in tensors) and not needs.dram_retained:
         seconds = _HOST_CALL_SECONDS + sum(spec.nbytes for spec in tensors) / _HOST_BYTES_PER_SECOND
         return Estimate(seconds, "host", sum(s.nbytes for s in tensors if s.space is Space.DRAM))
-    needs = footprint(call, chip)
     if needs.is_view or not needs.programs:
         return Estimate(0.0, "free")
     return time_of(work_of(call, chip), chip)
 
 
 def work_of(call: Call, chip: Chip) -> Work:
-    needs, rule, tensors = footprint(call, chip), rule_for(call.op), call.tensors
+    needs, rule = footprint(call, chip), rule_for(call.op)
+    # Weights that a call takes from the host are uploaded once, and read from DRAM.
+    tensors = [s.with_memory(DRAM) if s.space is Space.HOST else s for s in call.tensors]
     traffic = rule.traffic(call, chip) if isinstance(rule, RereadingRule) else Traffic()
     if not call.outputs and len(tensors) > 1:
         # An in-place op touches no more of its first operand than it is given to write.

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from ttmlir_py.hardware.calls import Call
 from ttmlir_py.hardware.params import NO_PARAMS, Params
 from ttmlir_py.hardware.shapes import with_entry
-from ttmlir_py.hardware.tensors import Shape
+from ttmlir_py.hardware.tensors import Shape, TensorSpec
 from ttmlir_py.hardware.topology import Mesh, mesh_text
 
 WHOLE = -1
@@ -61,6 +61,16 @@ def shard_dims_of(call: Call) -> tuple[int, ...]:
         sizes = config.get("mesh_shape_override") or [0] * len(config["dims"])
         dims = [WHOLE if size == 1 else d for d, size in zip(config["dims"], sizes, strict=False)]
     return (WHOLE, WHOLE, *dims)[-2:]
+
+
+def dividing_call(whole: TensorSpec, part: TensorSpec, dims: tuple[int, ...]) -> Call:
+    return Call(
+        "distribute_tensor", (whole,), (part,), Params(mapper_config=Params(placements=dims))
+    )
+
+
+def joining_call(part: TensorSpec, whole: TensorSpec, dims: tuple[int, ...]) -> Call:
+    return Call("aggregate_tensor", (part,), (whole,), Params(composer_config=Params(dims=dims)))
 
 
 def _part_counts(dims: Sequence[int], rank: int, mesh: Mesh) -> Shape:
@@ -147,14 +157,15 @@ class _MeshShard(Exchange):
         return _Divide() if call.params["shard_direction"] == "full_to_shard" else _Join()
 
     def result_shape(self, call: Call, mesh: Mesh) -> Shape:
-        dims, stated = shard_dims_of(call), call.params["shard_shape"]
-        counts = _part_counts(dims, call.input(0).rank, mesh)
-        if max(dims) != WHOLE and [n for n in counts if n > 1] != [n for n in stated if n > 1]:
+        """As upstream, it goes by `shard_dims`; `shard_shape` tells a wrong mesh from a slip."""
+        shape, stated = self._direction(call).result_shape(call, mesh), call.params["shard_shape"]
+        counts = _part_counts(shard_dims_of(call), len(shape), mesh)
+        if shape != call.output.shape and counts != stated:
             raise MeshError(
                 f"has shard_shape {list(stated)}, but its shard_dims make {list(counts)} parts "
                 f"on a {mesh_text(mesh)} mesh"
             )
-        return self._direction(call).result_shape(call, mesh)
+        return shape
 
     def share(self, call: Call, mesh: Mesh, chip: int) -> Share:
         if call.params["shard_type"] == "identity" and max(shard_dims_of(call)) == WHOLE:

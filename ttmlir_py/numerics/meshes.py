@@ -31,10 +31,9 @@ def per_chip(values: Sequence[Any]) -> Any:
     return values[0] if all(value is values[0] for value in values) else PerChip(values)
 
 
-def by_chip(array: Array, shape: Shape, mesh: Mesh) -> Arrays:
-    """A caller's array for a tensor of `shape`. With the chips in front, each has its own."""
-    chips = prod(mesh)
-    return PerChip(list(array)) if chips > 1 and array.shape == (chips, *shape) else array
+def has_chips_in_front(given: Shape, shape: Shape, mesh: Mesh) -> bool:
+    """Whether a caller's array gives each chip a tensor of its own."""
+    return prod(mesh) > 1 and given == (prod(mesh), *shape)
 
 
 def on_chip(value: Any, chip: int) -> Any:

@@ -12,7 +12,6 @@ from xdsl.passes import ModulePass
 from ttmlir_py.dialects import ttcore, ttir
 from ttmlir_py.dialects.diagnostics import Note, location_text, op_error
 from ttmlir_py.dialects.types import shape_of, spec_of
-from ttmlir_py.passes.effects import is_written
 from ttmlir_py.passes.options import DEFAULTS, Options
 from ttmlir_py.passes.parallel.splits import Group, Split, groups_of
 from ttmlir_py.passes.parallel.spreader import Spreader
@@ -51,7 +50,7 @@ def _by_batch(function: FuncOp, spreader: Spreader, groups: list[Group]) -> None
         message = f"has a batch of {batch}, which parallelism=data cannot divide among"
         raise op_error(function, f"{message} {group.size} chips")
     batched = [value for value, size in zip(inputs, sizes, strict=True) if size == batch]
-    spreader.run({v: Split(0, group) for v in batched if not is_written(v)}, lambda op: None)
+    spreader.run({v: Split(0, group) for v in batched}, lambda op: None)
 
 
 def _by_weights(function: FuncOp, spreader: Spreader, groups: list[Group]) -> None:

@@ -11,12 +11,13 @@ from ttmlir_py.hardware.tensors import Shape, TensorSpec
 from ttmlir_py.hardware.topology import Mesh
 from ttmlir_py.numerics.arrays import as_argument, as_shaped, placeholder, snapshot
 from ttmlir_py.numerics.dtypes import as_numbers
-from ttmlir_py.numerics.meshes import Arrays, by_chip, on_chip, on_each
+from ttmlir_py.numerics.meshes import Arrays, PerChip, has_chips_in_front, on_chip, on_each
 from ttmlir_py.runtime.device import Buffer, Launch, reporting
 from ttmlir_py.runtime.frames import Deferred, Frame
-from ttmlir_py.runtime.launches import on_host
+from ttmlir_py.runtime.launches import divided, on_host
 from ttmlir_py.runtime.resident import DeviceTensor, Weights, fingerprint
 from ttmlir_py.runtime.routines import Routine
+from ttmlir_py.schemas.parts import cuts_of, part_of
 from ttmlir_py.schemas.records import Port, Role
 
 Value = Any
@@ -28,13 +29,15 @@ On a mesh, an array with one more dimension in front, of the chips, gives each i
 def _given(value: Value, shape: Shape, name: str, mesh: Mesh) -> Arrays:
     if isinstance(value, DeviceTensor) and value.device.mesh == mesh:
         return value.values()
-    return by_chip(as_numbers(value, name), shape, mesh)
+    array = as_numbers(value, name)
+    return PerChip(list(array)) if has_chips_in_front(array.shape, shape, mesh) else array
 
 
 def arrays_for(port: Port, value: Value, name: str, mesh: Mesh) -> Arrays:
-    """The caller's value, checked, in the type that stores the argument."""
+    """The caller's value, checked, as the chips hold it."""
     given = _given(value, port.spec.shape, name, mesh)
-    return on_each(lambda array: as_argument(array, port.spec, name, port.declared), given)
+    checked = on_each(lambda array: as_argument(array, port.spec, name, port.declared), given)
+    return divided(checked, port, mesh)
 
 
 class Argument:
@@ -42,16 +45,19 @@ class Argument:
         self.port = port = routine.function.inputs[index]
         self.name = f"argument {index}" + (f" ({port.name})" if port.name else "")
         self._device = routine.device
+        self._part = part_of(port)
         self._is_written = port.tensor in routine.written
         self._is_deferred = on_host(port.spec) and port.tensor not in routine.read_every_run
         self._has_identity = port.role is not Role.INPUT or port.tensor in routine.read_once
-        self._weights = Weights(self._device, (port.spec, port.declared), [port.spec])
+        self._weights = Weights(
+            self._device, (port.spec, port.declared, cuts_of(port)), [self._part]
+        )
         self._conversions: dict[TensorSpec, Launch] = {}
         routine.weights.append(self._weights)
 
     def enter(self, value: Value, frame: Frame) -> DeviceTensor | None:
         """Puts the value in the frame. Returns it if the frame borrows the caller's own buffer."""
-        tensor, spec = self.port.tensor, self.port.spec
+        tensor, spec = self.port.tensor, self._part
         if isinstance(value, DeviceTensor):
             frame.identities[tensor] = value.version
             if self._can_take(value):
@@ -68,11 +74,10 @@ class Argument:
         return None
 
     def convert(self, value: Value) -> Buffer:
-        spec, mesh = self.port.spec, self._device.mesh
+        spec, shape, mesh = self._part, self.port.spec.shape, self._device.mesh
         if self._device.dry_run:
             if value is not None:
-                given = _given(value, spec.shape, self.name, mesh)
-                as_shaped(on_chip(given, 0), spec.shape, self.name)
+                as_shaped(on_chip(_given(value, shape, self.name, mesh), 0), shape, self.name)
             array = placeholder(spec.shape, spec.dtype)
         else:
             array = arrays_for(self.port, value, self.name, mesh)
@@ -95,6 +100,11 @@ class Argument:
         spec = self.port.spec
         is_alike = (value.shape, value.spec.dtype) == (spec.shape, spec.dtype)
         can_take = value.device is self._device and is_alike and not on_host(spec)
+        if can_take and cuts_of(value.port) != cuts_of(self.port):
+            if self._is_written:
+                # It takes this function's division, so that the caller sees what is written.
+                value.move_to(self.convert(value), self.port)
+            return self._is_written
         if self._is_written and not can_take:
             raise InputError(
                 f"{self.name} is updated in place, so it must be {spec} on the program's own "
@@ -104,14 +114,14 @@ class Argument:
         return can_take
 
     def _enter_resident(self, value: DeviceTensor, frame: Frame) -> DeviceTensor | None:
-        tensor, spec = self.port.tensor, self.port.spec
-        if value.spec != spec:
+        tensor, spec = self.port.tensor, self._part
+        if value.spec != self.port.spec:
             with reporting(f"converting {self.name}"):
-                converted = self._conversion(value.spec)(value.buffer)
+                converted = self._conversion(part_of(value.port))(value.buffer)
             if not self._is_written:
                 frame.own(tensor, converted, spec)
                 return None
-            value.move_to(converted, spec)
+            value.move_to(converted, self.port)
         if self._is_written:
             value.version = object()
         frame.values[tensor] = value.buffer
@@ -120,5 +130,5 @@ class Argument:
     def _conversion(self, source: TensorSpec) -> Launch:
         if source not in self._conversions:
             op = "to_memory_config" if source.layout is self.port.spec.layout else "to_layout"
-            self._conversions[source] = self._device.bind(Call(op, (source,), (self.port.spec,)))
+            self._conversions[source] = self._device.bind(Call(op, (source,), (self._part,)))
         return self._conversions[source]

@@ -10,9 +10,10 @@ from ttmlir_py.numerics.arrays import Array, placeholder
 from ttmlir_py.runtime.arguments import Argument, Value
 from ttmlir_py.runtime.device import Device, reporting
 from ttmlir_py.runtime.frames import Frame, Observer, Step
-from ttmlir_py.runtime.launches import on_host, read, transfer
+from ttmlir_py.runtime.launches import joined, on_host, read, transfer
 from ttmlir_py.runtime.resident import DeviceTensor, Residents, for_caller
 from ttmlir_py.runtime.routines import Routine
+from ttmlir_py.schemas.parts import part_of
 from ttmlir_py.schemas.records import Binary, Function, Port
 
 __all__ = ["DeviceTensor", "Executor", "Observer", "Step"]
@@ -88,7 +89,7 @@ class Executor:
         if on_host(port.spec):
             raise InputError(f"{argument.name} stays on the host")
         with self._residents:
-            return DeviceTensor(self.device, argument.convert(value), port.spec, port.declared)
+            return DeviceTensor(self.device, argument.convert(value), port)
 
     def close(self) -> None:
         """Frees the weights that no other executor uses."""
@@ -112,7 +113,8 @@ class Executor:
         if self.device.dry_run:
             arrays = placeholder(port.spec.shape, port.declared)
         else:
-            arrays = read(frame.values[port.tensor], port.spec, self.device)
+            parts = read(frame.values[port.tensor], part_of(port), self.device)
+            arrays = joined(parts, port, self.device.mesh)
         name = f"the result {port.name or port.spec}"
         return for_caller(arrays, port.declared, self.device, per_chip, name)
 
@@ -127,8 +129,8 @@ class Executor:
                 frame.owned.remove(port.tensor)
             else:
                 # The caller may update it in place, which must change nothing else.
-                buffer = transfer(buffer, port.spec, port.spec, self.device)
-            held[port.tensor] = DeviceTensor(self.device, buffer, port.spec, port.declared)
+                buffer = transfer(buffer, part_of(port), part_of(port), self.device)
+            held[port.tensor] = DeviceTensor(self.device, buffer, port)
         return held[port.tensor]
 
 

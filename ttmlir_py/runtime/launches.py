@@ -3,14 +3,18 @@
 import numpy as np
 
 from ttmlir_py.hardware.calls import Call
+from ttmlir_py.hardware.exchanges import dividing_call, joining_call
 from ttmlir_py.hardware.formats import DataType
 from ttmlir_py.hardware.tensors import Space, TensorSpec
+from ttmlir_py.hardware.topology import Mesh
 from ttmlir_py.numerics.arrays import evaluator, freeze, is_frozen, placeholder, round_to, to_array
 from ttmlir_py.numerics.bits import Rounding
 from ttmlir_py.numerics.dtypes import BFLOAT16, Array
 from ttmlir_py.numerics.meshes import Arrays, Compute, on_each, over_chips
 from ttmlir_py.numerics.rounding import narrow
 from ttmlir_py.runtime.device import Buffer, Device, Launch
+from ttmlir_py.schemas.parts import cuts_of, part_of
+from ttmlir_py.schemas.records import Port
 
 CONVERSIONS = frozenset({"to_device", "from_device", "to_layout", "to_memory_config", "typecast"})
 """The ops that change only how a tensor is stored, as their result's type says."""
@@ -53,6 +57,24 @@ def read(tensor: Buffer, spec: TensorSpec, device: Device) -> Arrays:
     if on_host(spec):
         return on_each(lambda array: settled(array, spec), tensor)
     return device.download(tensor, spec)
+
+
+def divided(arrays: Arrays, port: Port, mesh: Mesh) -> Arrays:
+    """The caller's tensor as the chips hold it."""
+    if not (dims := cuts_of(port)):
+        return arrays
+    return _regrouped(arrays, dividing_call(port.spec, part_of(port), dims), mesh)
+
+
+def joined(arrays: Arrays, port: Port, mesh: Mesh) -> Arrays:
+    """The inverse of `divided`."""
+    if not (dims := cuts_of(port)):
+        return arrays
+    return _regrouped(arrays, joining_call(part_of(port), port.spec, dims), mesh)
+
+
+def _regrouped(arrays: Arrays, call: Call, mesh: Mesh) -> Arrays:
+    return over_chips(call, mesh, _bind_kernel)(arrays)[0]
 
 
 def settled(array: Array, spec: TensorSpec) -> Array:

@@ -16,7 +16,9 @@ from ttmlir_py.hardware.tensors import Shape, TensorSpec
 from ttmlir_py.numerics.arrays import Array, is_frozen, numpy_dtype, placeholder
 from ttmlir_py.numerics.meshes import Arrays, chip_values
 from ttmlir_py.runtime.device import Buffer, Device, reporting
-from ttmlir_py.runtime.launches import on_host
+from ttmlir_py.runtime.launches import joined, on_host
+from ttmlir_py.schemas.parts import part_of
+from ttmlir_py.schemas.records import Port
 
 
 class Residents:
@@ -51,12 +53,10 @@ _residents = weakref.WeakKeyDictionary[Device, Residents]()
 class DeviceTensor:
     """A caller's tensor on a device. It is freed by `free`, or once nothing refers to it."""
 
-    def __init__(
-        self, device: Device, buffer: Buffer, spec: TensorSpec, declared: DataType
-    ) -> None:
+    def __init__(self, device: Device, buffer: Buffer, port: Port) -> None:
         self.device = device
-        self.spec = spec
-        self.declared = declared
+        self.port = port
+        """The argument or result that it came from, which says how the chips hold it."""
         self.version = object()
         """Changes whenever the values may have."""
         self._residents = Residents.of(device)
@@ -65,6 +65,14 @@ class DeviceTensor:
     def _hold(self, buffer: Buffer) -> None:
         self._buffer = buffer
         self._finalizer = self._residents.release_after(self, partial(self.device.free, buffer))
+
+    @property
+    def spec(self) -> TensorSpec:
+        return self.port.spec
+
+    @property
+    def declared(self) -> DataType:
+        return self.port.declared
 
     @property
     def shape(self) -> Shape:
@@ -76,10 +84,10 @@ class DeviceTensor:
             raise DeviceError(f"the tensor {self.spec} has been freed")
         return self._buffer
 
-    def move_to(self, buffer: Buffer, spec: TensorSpec) -> None:
+    def move_to(self, buffer: Buffer, port: Port) -> None:
         """Takes another buffer in place of its own."""
         self.free()
-        self.spec = spec
+        self.port = port._replace(declared=self.declared)
         self._hold(buffer)
 
     def assign(self, other: "DeviceTensor") -> None:
@@ -90,14 +98,15 @@ class DeviceTensor:
             raise DeviceError(f"the tensor {other.spec} is on another device")
         buffer = other.buffer
         other._finalizer.detach()
-        self.move_to(buffer, other.spec)
+        self.move_to(buffer, other.port)
         self.version = object()
 
     def values(self) -> Arrays:
         if self.device.dry_run:
             return placeholder(self.shape, self.declared)
         with self._residents, reporting(f"downloading {self.spec}"):
-            return self.device.download(self.buffer, self.spec)
+            arrays = self.device.download(self.buffer, part_of(self.port))
+        return joined(arrays, self.port, self.device.mesh)
 
     def numpy(self, per_chip: bool = False) -> Array:
         """A copy on the host. `per_chip` gives every chip's, along a new first dimension."""

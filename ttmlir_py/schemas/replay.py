@@ -7,6 +7,7 @@ from ttmlir_py.hardware.calls import Footprint, Refused
 from ttmlir_py.hardware.memory import DeviceMemory, OutOfMemory
 from ttmlir_py.hardware.system import Chip
 from ttmlir_py.hardware.tensors import TensorSpec
+from ttmlir_py.schemas.parts import part_of
 from ttmlir_py.schemas.records import DEALLOCATE, LOAD_CACHED, Binary, Function, Instruction
 
 
@@ -47,8 +48,8 @@ class Replay:
     def __iter__(self) -> Iterator[Launch]:
         for index, port in enumerate(self._entry.inputs):
             key = Tensor(0, port.tensor)
-            self.origins[key] = Origin(port.spec, f"argument {port.name or index}")
-            self.memory.allocate(key, port.spec)
+            self.origins[key] = Origin(part_of(port), f"argument {port.name or index}")
+            self.memory.allocate(key, part_of(port))
         return self._run(self._entry, 0)
 
     def finish(self) -> DeviceMemory:

@@ -31,18 +31,19 @@ class CheckMesh(ModulePass):
             collectives = [
                 each for each in function.body.ops if isinstance(each, ttir.CollectiveOp)
             ]
-            if any([_check(collective, mesh) for collective in collectives]):  # noqa: C419
+            for collective in collectives:
+                _check(collective, mesh)
+            if collectives:
                 function.update_function_type()
 
 
-def _check(op: ttir.CollectiveOp, mesh: Mesh) -> bool:
-    """Returns whether it corrected the result's type."""
+def _check(op: ttir.CollectiveOp, mesh: Mesh) -> None:
     try:
         shape = EXCHANGES[op.mnemonic].result_shape(call_of(op), mesh)
     except MeshError as error:
         raise op_error(op, str(error)) from None
     if shape == shape_of(op.result):
-        return False
+        return
     message = (
         f"gives {format_shape(shape)} on a {mesh_text(mesh)} mesh, "
         f"but is declared as {format_shape(shape_of(op.result))}"
@@ -52,7 +53,6 @@ def _check(op: ttir.CollectiveOp, mesh: Mesh) -> bool:
     note = f"{location_text(op)}: '{op.name}' op {message}; it is taken to give the former"
     warnings.warn(note, Note, stacklevel=1)
     op.retype_results([spec_of(op.result).with_shape(shape)])
-    return True
 
 
 def _is_loosely_typed(op: object) -> bool:

@@ -1,17 +1,20 @@
 """Rewrites a function into what each chip runs, with collectives where the parts must meet."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Callable, Mapping
 
 from xdsl.dialects.func import FuncOp, ReturnOp
-from xdsl.ir import BlockArgument, SSAValue
+from xdsl.ir import Attribute, BlockArgument, SSAValue
 
-from ttmlir_py.dialects import ttir
+from ttmlir_py.dialects import ttcore, ttir
 from ttmlir_py.dialects.builder import Builder
+from ttmlir_py.dialects.diagnostics import op_error
 from ttmlir_py.dialects.op import OPS, Axis, TensorOp
-from ttmlir_py.dialects.types import dtype_of, shape_of, spec_of
-from ttmlir_py.hardware.tensors import TensorSpec
+from ttmlir_py.dialects.types import retype, shape_of, spec_of, tensor_type
+from ttmlir_py.hardware.params import Params
+from ttmlir_py.hardware.shapes import with_entry
+from ttmlir_py.hardware.topology import Mesh
 from ttmlir_py.passes.constants import Constants
-from ttmlir_py.passes.effects import is_written
 from ttmlir_py.passes.lowering.collective import gather, partition
 from ttmlir_py.passes.parallel.splits import (
     REDUCE_TYPES,
@@ -23,40 +26,47 @@ from ttmlir_py.passes.parallel.splits import (
 )
 from ttmlir_py.passes.pieces import piece_params, piece_results
 from ttmlir_py.passes.rewriting import erase, erase_unused
+from ttmlir_py.passes.simplify.scalars import splat_value
 
 Seed = Callable[[TensorOp], tuple[Axis, Group, bool] | None]
 """For an op whose operands are whole: how to divide it, and whether its result stays divided."""
 
 
 class Spreader:
-    """Each tensor of the source is whole on every chip, divided among them, or both."""
+    """Each tensor of the source is whole on every chip, divided among them, or both.
 
-    def __init__(self, function: FuncOp, mesh: tuple[int, ...]) -> None:
+    An input that is first needed in parts arrives in parts, and a result leaves as it lies, so
+    caches and batches stay divided from one call to the next.
+    """
+
+    def __init__(self, function: FuncOp, mesh: Mesh) -> None:
         self.constants = Constants(function)
         self.splits: dict[SSAValue, Split] = {}
+        self._function = function
         self._block = function.body.block
         self._mesh = mesh
         self._whole: dict[SSAValue, SSAValue] = {value: value for value in self._block.args}
-        self._parts: dict[tuple[SSAValue, Split], SSAValue] = {}
+        self._parts: defaultdict[SSAValue, dict[Split, SSAValue]] = defaultdict(dict)
+        self._unread = {value for value in self._block.args if value not in self.constants}
+        self._arrivals: dict[SSAValue, Split] = {}
 
     def run(self, arguments: Mapping[SSAValue, Split], seed: Seed) -> None:
         self.splits.update(arguments)
-        replaced = []
-        for op in list(self._block.ops):
-            b = Builder(op)
+        sources = list(self._block.ops)
+        for op in sources:
             if isinstance(op, ReturnOp):
-                op.operands = [self._for_caller(value, b) for value in op.operands]
+                self._return(op)
             elif isinstance(op, TensorOp):
-                self._spread(op, seed, b)
-                replaced.append(op)
-        for op in reversed(replaced):
-            erase(op)
+                self._spread(op, seed, Builder(op))
+        for op in reversed(sources):
+            if isinstance(op, TensorOp):
+                erase(op)
         erase_unused(self._block)
+        self._take_parts()
 
     def _spread(self, op: TensorOp, seed: Seed, b: Builder) -> None:
-        # The caller holds a tensor that is updated in place as one whole, so each chip keeps it so.
-        is_callers = op.IN_PLACE and isinstance(op.operands[0], BlockArgument)
-        if not is_callers and (carried := carrying_axis(op, self.splits)) is not None:
+        carried = self._writing_axis(op) if op.IN_PLACE else carrying_axis(op, self.splits)
+        if carried is not None:
             self._in_parts(op, *carried, b)
         elif (seeded := seed(op)) is not None:
             axis, group, stays_divided = seeded
@@ -70,7 +80,22 @@ class Spreader:
             copy = b.emit(type(op), inputs, op.params, results, op.attributes)
             self._whole.update(zip(op.results, copy.results, strict=True))
             if op.IN_PLACE:
-                self._forget_parts(op.operands[0])
+                self.splits.pop(op.operands[0], None)
+                self._parts.pop(op.operands[0], None)
+
+    def _writing_axis(self, op: TensorOp) -> tuple[Axis, Group] | None:
+        """The caller must see a write to its tensor, which is therefore made as that arrived."""
+        target = op.operands[0]
+        if target in self._arrivals:
+            carried = carrying_axis(op, {target: self._arrivals[target]})
+            if carried is None:
+                dim = self._arrivals[target].dim
+                raise op_error(op, f"cannot write to a tensor whose dimension {dim} is divided")
+            return carried
+        if isinstance(target, BlockArgument) and target not in self._unread:
+            return None
+        carried = carrying_axis(op, self.splits)
+        return carried if carried and dim_along(op, carried[0], 0) is not None else None
 
     def _in_parts(self, op: TensorOp, axis: Axis, group: Group, b: Builder) -> None:
         inputs: list[SSAValue | None] = []
@@ -86,16 +111,19 @@ class Spreader:
         params, results = piece_params(op, axis, 0, length), piece_results(op, axis, length)
         piece = b.emit(type(op), inputs, params, results, op.attributes)
         if op.IN_PLACE:
-            split = Split(dim_along(op, axis, 0) or 0, group)
-            self._forget_parts(cache := op.operands[0])
-            self._whole.pop(cache, None)
-            self.splits[cache], self._parts[cache, split] = split, piece.operands[0]
+            self._only_in_parts(
+                op.operands[0], Split(dim_along(op, axis, 0) or 0, group), piece.operands[0]
+            )
         elif axis.combine:
             self._whole[op.result] = self._reduced(op, piece.result, axis, group, b)
         else:
-            splits = result_splits(op, axis, group)
-            self.splits.update(splits)
-            self._parts.update(zip(splits.items(), piece.results, strict=True))
+            splits = result_splits(op, axis, group).items()
+            for (result, split), part in zip(splits, piece.results, strict=True):
+                self._only_in_parts(result, split, part)
+
+    def _only_in_parts(self, value: SSAValue, split: Split, part: SSAValue) -> None:
+        self._whole.pop(value, None)
+        self.splits[value], self._parts[value] = split, {split: part}
 
     def _reduced(
         self, op: TensorOp, partial: SSAValue, axis: Axis, group: Group, b: Builder
@@ -109,54 +137,64 @@ class Spreader:
                 partial = b(OPS[axis.combine], partial, whole, result=spec_of(op.result))
         return partial
 
-    def _forget_parts(self, value: SSAValue) -> None:
-        """After a write, other forms of the tensor are stale."""
-        self.splits.pop(value, None)
-        for key in [key for key in self._parts if key[0] is value]:
-            del self._parts[key]
-
     def _part(self, value: SSAValue, split: Split, b: Builder) -> SSAValue:
-        if (value, split) not in self._parts:
-            whole, (dim, group) = self._gathered(value, b), split
-            is_given = isinstance(value, BlockArgument) and not is_written(value)
-            if isinstance(fill := whole.owner, ttir.FullOp) and not is_written(value):
-                part = b.full(
-                    _resized(whole, dim, 1, group.size).shape, fill.fill_value, dtype_of(whole)
-                )
-            elif is_given or value in self.constants:
-                part = self._mesh_shard(whole, split, "full_to_shard", b)
-            else:
-                part = partition(b, whole, dim, group.axes, self._mesh)
-            self._parts[value, split] = part
-        return self._parts[value, split]
+        if split in self._parts[value]:
+            return self._parts[value][split]
+        (dim, group), whole = split, spec_of(value)
+        spec = whole.with_shape(with_entry(whole.shape, dim, whole.shape[dim] // group.size))
+        if value in self._unread:
+            # A stand-in, since the ops still to come read the argument's present shape.
+            part = self._block.insert_arg(tensor_type(spec), len(self._block.args))
+            self._unread.remove(value)
+            self._arrivals[value] = split
+            self._only_in_parts(value, split, part)
+        elif value not in self.constants:
+            part = partition(b, self._gathered(value, b), dim, group.axes, self._mesh)
+        elif (fill := splat_value(value)) is not None:
+            part = b.full(spec.shape, fill, spec.dtype)
+        else:
+            part = b(
+                ttir.MeshShardOp,
+                self._gathered(value, b),
+                shard_type="devices",
+                shard_direction="full_to_shard",
+                shard_shape=with_entry((1,) * spec.rank, dim, group.size),
+                shard_dims=split.shard_dims,
+                result=spec,
+            )
+        self._parts[value][split] = part
+        return part
 
     def _gathered(self, value: SSAValue, b: Builder) -> SSAValue:
+        self._unread.discard(value)
         if value not in self._whole:
             dim, group = split = self.splits[value]
-            self._whole[value] = gather(b, self._parts[value, split], dim, group.axes, self._mesh)
+            self._whole[value] = gather(b, self._parts[value][split], dim, group.axes, self._mesh)
         return self._whole[value]
 
-    def _for_caller(self, value: SSAValue, b: Builder) -> SSAValue:
-        """The host joins the parts as it reads them, with no collective."""
-        if value in self._whole:
-            return self._whole[value]
-        split = self.splits[value]
-        return self._mesh_shard(self._parts[value, split], split, "shard_to_full", b)
+    def _return(self, op: ReturnOp) -> None:
+        entries = [dict(entry) for entry in ttcore.result_attributes(self._function)]
+        for index, value in enumerate(list(op.operands)):
+            if (split := self.splits.get(value)) in self._parts[value]:
+                op.operands[index] = self._parts[value][split]
+                _mark_as_part(entries[index], value, split)
+            else:
+                op.operands[index] = self._whole[value]
+        ttcore.set_result_attributes(self._function, entries)
 
-    def _mesh_shard(self, value: SSAValue, split: Split, direction: str, b: Builder) -> SSAValue:
-        dim, (lines, size) = split
-        factors: Sequence[int] = (1, size) if direction == "full_to_shard" else (size, 1)
-        return b(
-            ttir.MeshShardOp,
-            value,
-            shard_type="devices",
-            shard_direction=direction,
-            shard_shape=ttir.with_entry((1,) * len(shape_of(value)), dim, size),
-            shard_dims=tuple(dim if line in lines else -1 for line in range(len(self._mesh))),
-            result=_resized(value, dim, *factors),
-        )
+    def _take_parts(self) -> None:
+        entries = [dict(entry) for entry in ttcore.argument_attributes(self._function)]
+        stand_ins = self._block.args[len(entries) :]
+        for (argument, split), part in zip(self._arrivals.items(), stand_ins, strict=True):
+            assert isinstance(argument, BlockArgument)
+            _mark_as_part(entries[argument.index], argument, split)
+            retype(argument, spec_of(part))
+            part.replace_all_uses_with(argument)
+            self._block.erase_arg(part)
+        ttcore.set_argument_attributes(self._function, entries)
+        self._function.update_function_type()
 
 
-def _resized(value: SSAValue, dim: int, times: int, parts: int) -> TensorSpec:
-    spec = spec_of(value)
-    return spec.with_shape(ttir.with_entry(spec.shape, dim, spec.shape[dim] * times // parts))
+def _mark_as_part(attributes: dict[str, Attribute], whole: SSAValue, split: Split) -> None:
+    facts = Params(shape=shape_of(whole), shard_dims=split.shard_dims)
+    ttcore.set_discardable(attributes, ttcore.WHOLE, facts)

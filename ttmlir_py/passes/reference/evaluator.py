@@ -1,6 +1,7 @@
 """Runs a function's steps: exactly, or beside runs that show how far a correct device may stray."""
 
 from collections.abc import Callable, Sequence
+from copy import copy
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -12,12 +13,15 @@ from ttmlir_py.dialects import ttcore, ttir
 from ttmlir_py.dialects.diagnostics import op_error
 from ttmlir_py.errors import Error, InputError
 from ttmlir_py.hardware.formats import DataType
+from ttmlir_py.hardware.topology import Mesh
 from ttmlir_py.numerics.arrays import as_argument
 from ttmlir_py.numerics.comparison import Expectation, finite_rms
 from ttmlir_py.numerics.dtypes import Array
 from ttmlir_py.numerics.kernels import only_moves
+from ttmlir_py.numerics.meshes import has_chips_in_front
 from ttmlir_py.numerics.rounding import round_to
 from ttmlir_py.passes.reference import near_ties
+from ttmlir_py.passes.reference.spreading import spread
 from ttmlir_py.passes.reference.steps import Flattener, Step
 from ttmlir_py.spelling import suggestion
 
@@ -59,17 +63,39 @@ class Reference:
         flattener = Flattener(functions)
         self.function = flattener.flatten(functions[name])
         self.steps = flattener.steps
+        self.mesh = ttcore.mesh_shape_of(module)
+        self.results = [(index, 0) for index in range(len(self.function.outputs))]
+        """For each of the function's results, that of the source and the chip that has it."""
+        self.source = self.function, self.steps
+        self._own: set[int] = set()
+
+    def on_mesh(self, mesh: Mesh, inputs: Sequence[ArrayLike]) -> "Reference":
+        """With each chip's work spelt out, for inputs of these shapes.
+
+        Results that differ on later chips follow the first chip's.
+        """
+        function, steps = self.source
+        shapes = (
+            (np.shape(x), port.spec.shape) for x, port in zip(inputs, function.inputs, strict=False)
+        )
+        other = copy(self)
+        other.mesh = mesh
+        other._own = {n for n, pair in enumerate(shapes) if has_chips_in_front(*pair, mesh)}
+        if other._own or any(step.op_class.IS_COLLECTIVE for step in steps):
+            other.function, other.steps, other.results = spread(function, steps, mesh, other._own)
+        return other
 
     def arguments(self, inputs: Sequence[ArrayLike]) -> list[Array]:
-        ports = self.function.inputs
+        ports = self.source[0].inputs
         if len(inputs) != len(ports):
             raise InputError(
                 f"the reference's @{self.function.name} takes {len(ports)} argument(s), "
                 f"but {len(inputs)} were given"
             )
         return [
-            as_argument(value, port.spec, f"argument {index} of the reference")
+            as_argument(each, port.spec, f"argument {index} of the reference")
             for index, (value, port) in enumerate(zip(inputs, ports, strict=True))
+            for each in (np.asarray(value) if index in self._own else [value])
         ]
 
     def walk(
@@ -103,8 +129,10 @@ class Reference:
         return [values[port.tensor] for port in function.outputs]
 
     def evaluate(self, inputs: Sequence[ArrayLike]) -> list[Array]:
-        """The results, with floats left at the precision in which they were computed."""
-        return self.walk(self.arguments(inputs), Step.compute)
+        """The first chip's results, with floats at the precision in which they were computed."""
+        other = self.on_mesh(self.mesh, inputs)
+        results = other.walk(other.arguments(inputs), Step.compute)
+        return results[: len(self.source[0].outputs)]
 
     def expect(self, inputs: Sequence[ArrayLike], precision: Precision) -> list[Expectation]:
         """The results, each with the measure of how far a correct device may stray from it."""
