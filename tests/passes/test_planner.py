@@ -187,3 +187,27 @@ def test_block_floats_are_packed_after_a_permute():
     program = ttmlir_py.compile(row.text, override_data_type="matmul=bfp_bf8")
     (permute,) = [call for call in calls_of(program) if call.op == "permute"]
     assert permute.output.dtype is DataType.BF16
+
+
+def test_two_programs_share_a_tied_constant_whatever_order_they_use_it_in():
+    table = "tensor<64x64xbf16>"
+    uses = {
+        "p": f'%p = "ttir.matmul"(%x, %w) : ({table}, {table}) -> {table}',
+        "q": f'%q = "ttir.matmul"(%x, %w) <{{transpose_b = true}}> : ({table}, {table}) -> {table}',
+    }
+    rows = [[float(row + 2 * column) for column in range(64)] for row in range(64)]
+
+    def text(order):
+        return f"""func.func @main(%x: {table}) -> ({table}, {table}) {{
+          %w = "ttir.constant"() <{{value = dense<{rows}> : {table}}}> : () -> {table}
+          {uses[order[0]]}
+          {uses[order[1]]}
+          return %p, %q : {table}, {table}
+        }}"""
+
+    first = ttmlir_py.compile(text("pq"))
+    first(np.eye(64))
+    held = first.device.memory.dram.used
+    second = ttmlir_py.compile(text("qp"), device=first.device)
+    np.testing.assert_array_equal(second(np.eye(64))[1], np.transpose(rows))
+    assert first.device.memory.dram.used == held

@@ -8,11 +8,13 @@ from xdsl.dialects.func import FuncOp, ReturnOp
 from xdsl.ir import Block, Operation, Region, SSAValue
 
 from ttmlir_py.dialects import ttnn
+from ttmlir_py.dialects.op import TensorOp
 from ttmlir_py.dialects.ttcore import LoadCachedOp
-from ttmlir_py.dialects.types import spec_of
+from ttmlir_py.dialects.types import is_tensor, spec_of
 from ttmlir_py.hardware.tensors import Space
 from ttmlir_py.passes.base import FunctionPass
 from ttmlir_py.passes.constants import Constants
+from ttmlir_py.passes.effects import is_written
 
 FUNCTION_TYPE = "tt.function_type"
 CONST_EVAL = StringAttr("const_eval")
@@ -31,6 +33,7 @@ class HoistConstEval(FunctionPass):
 def _hoist(function: FuncOp) -> None:
     block, container = function.body.block, function.parent
     assert container is not None
+    _unshare_host_constants(block)
     calls = []
     for index, ops in enumerate(_connected(_run_once(function))):
         callee, call = _outline(ops, f"{function.sym_name.data}_const_eval_{index}")
@@ -39,6 +42,20 @@ def _hoist(function: FuncOp) -> None:
     # First of all, while L1 is empty.
     assert block.first_op is not None
     block.insert_ops_before(calls, block.first_op)
+
+
+def _unshare_host_constants(block: Block) -> None:
+    """Each use gets its own op, which copies no data, so that it ties no two weights together.
+
+    Two programs can then share a weight, whatever else each does with it.
+    """
+    for op in list(block.ops):
+        is_source = isinstance(op, TensorOp) and not op.operands and not op.IS_RANDOM
+        if not is_source or not is_tensor(value := op.results[0]) or is_written(value):
+            continue
+        for use in list(value.uses)[1:] if spec_of(value).space is Space.HOST else ():
+            block.insert_op_before(copy := op.clone(), op)
+            use.operation.operands[use.index] = copy.results[0]
 
 
 def _run_once(function: FuncOp) -> list[Operation]:
