@@ -9,6 +9,7 @@ from ttmlir_py.hardware.ops.common import compute_config, exact_activation, larg
 from ttmlir_py.hardware.ops.convolution_product import product_footprint
 from ttmlir_py.hardware.ops.convolution_program import Convolution
 from ttmlir_py.hardware.ops.window_shards import (
+    ROW_ALIGNMENT,
     Run,
     is_evenly_sharded,
     result_memory,
@@ -45,6 +46,11 @@ def _outgrows_index_buffer(window: Window) -> bool:
     return run <= 2 and window.output_rows >= run * TILE // 2
 
 
+def _line_exceeds_l1(window: Window, dtype: DataType, chip: Chip) -> bool:
+    """One line of the kernel is held as pixels, as tiles and as weights, whatever is cut."""
+    return 3 * window.kernel[1] * ROW_ALIGNMENT // TILE * dtype.tile_bytes > chip.usable_l1
+
+
 @rule("conv2d", "conv_transpose2d")
 class ConvolutionRule(Rule):
     def candidates(self, request: Call, target: Target) -> Iterator[Call]:
@@ -53,7 +59,11 @@ class ConvolutionRule(Rule):
         call, window = _with_settings(request, target), _window(request)
         # The vendor gives these to other programs; our fallback makes its own matrix product.
         is_line = window.sizes[0] == window.kernel[0] == 1 and call.params["groups"] > 1
-        if window.is_pointwise or is_line:
+        if (
+            window.is_pointwise
+            or is_line
+            or _line_exceeds_l1(window, call.output.dtype, target.chip)
+        ):
             return
         for is_frugal in (False, True):
             for operand, scheme in _operands(call.input(0), target.chip):

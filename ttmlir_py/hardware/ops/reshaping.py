@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
+from functools import lru_cache
 from math import gcd
 from typing import NamedTuple
 
@@ -23,6 +24,8 @@ _MOST_RUNS_FOLLOWED = 20_000
 _RUNS_PER_LOOK = 8
 """What it costs to look at a tile at all, in runs."""
 _MOST_ENTRIES = 4096
+_LARGEST_MAP = 1 << 28
+"""Bytes of DRAM. A map is built on the host at the first call, and is never freed."""
 
 
 def _keeps_pages(x: TensorSpec, result: TensorSpec) -> bool:
@@ -41,6 +44,12 @@ class Reshape(MovementRule):
         if _keeps_pages(x, view):
             yield request._replace(outputs=(view,))
         yield from super().candidates(request, target)
+
+    def is_sound(self, call: Call) -> bool:
+        x, result = call.input(0), call.output
+        if not (x.is_tiled and x.volume) or _keeps_pages(x, result):
+            return True
+        return result.pages * _map_entries(x, result) * _ENTRY_BYTES <= _LARGEST_MAP
 
     def footprint(self, call: Call, chip: Chip) -> Footprint:
         x, result = call.input(0), call.output
@@ -110,6 +119,7 @@ class _Window(NamedTuple):
     columns: int
 
 
+@lru_cache(maxsize=1 << 10)
 def _map_entries(x: TensorSpec, result: TensorSpec) -> int:
     """Entries of the map for its fullest tile of the result.
 
@@ -147,11 +157,18 @@ def _most_map_entries(x: TensorSpec, result: TensorSpec) -> int:
         """The most units that `length` elements in a row can touch."""
         return ceil_div(length - 1, unit) + 1
 
+    def bands_under(lines: int) -> int:
+        return min(lines, crossed(lines, TILE) + crossed(lines, x.height) - 1)
+
     def tiles_under(length: int) -> int:
         lines = crossed(length, x.width)
-        bands = min(lines, crossed(lines, TILE) + crossed(lines, x.height) - 1)
-        return min(bands * x.tile_columns, crossed(length, TILE) + lines - 1)
+        return min(bands_under(lines) * x.tile_columns, crossed(length, TILE) + lines - 1)
 
+    if x.width == result.width or x.width % TILE == result.width % TILE == 0:
+        # Columns line up, so each row is one run in each face, from one source tile.
+        tiles = bands_under(rows) if x.width == result.width else rows
+        most_rows = max(count * min(rows - count + 1, tile_lines) for count in range(1, tiles + 1))
+        return most_rows * (1 + (columns > FACE))
     span = (rows - 1) * result.width + columns
     tiles = min(rows * tiles_under(columns), tiles_under(span), x.pages)
     # A piece is where a row of the result meets a line of the source tile. Faces cut it further.

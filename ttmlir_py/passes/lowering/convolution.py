@@ -173,10 +173,11 @@ def convolve_in_bands_or_patches(op: ttnn.Conv2dOp, b: Builder) -> SSAValue:
     window, filter = op.window, _filter_of(op)
     images = unflatten(b, op.input, window)
     bands = ceil_div(spec_of(op.input).nbytes + spec_of(op.result).nbytes, _BAND_BYTES)
-    if filter.dtype.is_float and bands > 1:
-        for dim, slide in enumerate(window.slides, start=1):
-            if slide.outputs > 1 and max(slide.before, slide.after) < slide.span:
-                return flatten(b, _convolve_in_bands(b, images, window, filter, dim, bands))
+    for dim, slide in enumerate(window.slides, start=1):
+        # Bands that are thinner than the kernel would be mostly overlap.
+        count = min(bands, slide.outputs, slide.reach // slide.kernel)
+        if filter.dtype.is_float and count > 1 and max(slide.before, slide.after) < slide.span:
+            return flatten(b, _convolve_in_bands(b, images, window, filter, dim, count))
     return _multiply(b, _gathered_patches(b, images, window, filter.groups), filter)
 
 
