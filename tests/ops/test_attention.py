@@ -1,4 +1,7 @@
+import pytest
+
 from tests.harness import F, Row, bf16, f32, i32, op_tests, torch
+from ttmlir_py.errors import CompileError
 
 TABLE = [[5, 2], [0, 3]]
 
@@ -163,3 +166,9 @@ test_reference, test_model, test_vendor = op_tests(ROWS)
 def test_unfused_attention_in_parts(monkeypatch):
     monkeypatch.setattr("ttmlir_py.passes.lowering.attention._MOST_SCORES", 1)
     test_model(prefill("parts", f32, (2, 1), 70, 70, 8, is_causal=True))
+
+
+def test_key_and_value_have_one_type():
+    row = Row("scaled_dot_product_attention", [*[bf16(1, 1, 32, 32)] * 2, f32(1, 1, 32, 32)])
+    with pytest.raises(CompileError, match="key and value must have one type"):
+        row.compile("n150")

@@ -1,4 +1,7 @@
+import pytest
+
 from tests.harness import F, Row, bf16, f32, i32, op_tests, torch
+from ttmlir_py.errors import CompileError
 
 
 def channels_first(x):
@@ -22,8 +25,6 @@ def conv(x, weight, bias=None, *, id, stride=1, padding=0, dilation=1, groups=1,
         sums = sums.movedim(1, -1) + (0 if bias is None else bias)
         return getattr(F, more["activation"])(sums) if "activation" in more else sums
 
-    if rank < 3:
-        more["dilation"] = dilation
     operands = [x, weight] + [bias] * (bias is not None)
     return Row(
         f"conv{rank}d",
@@ -32,6 +33,7 @@ def conv(x, weight, bias=None, *, id, stride=1, padding=0, dilation=1, groups=1,
         id=id,
         stride=stride,
         padding=padding,
+        dilation=dilation,
         groups=groups,
         **more,
     )
@@ -122,6 +124,13 @@ ROWS = [
         i32(1, 3, 4, 4), i32(4, 3, 3, 2), stride=2, extra=1, groups=2, id="transposed-integers"
     ),
     conv(f32(1, 800, 801, 1), f32(3, 1, 3, 2), padding=1, id="bands-of-a-large-image"),
+    conv(f32(1, 7, 6, 7, 3), f32(4, 3, 2, 2, 3), dilation=(3, 1, 2), id="3d-dilated"),
 ]
 
 test_reference, test_model, test_vendor = op_tests(ROWS)
+
+
+def test_a_bias_must_broadcast():
+    row = conv(f32(1, 4, 4, 3), f32(2, 3, 1, 1), f32(1, 3, 1, 2), id="bias")
+    with pytest.raises(CompileError, match="bias 1x3x1x2 must broadcast to the result 1x4x4x2"):
+        row.compile("n150")

@@ -19,6 +19,7 @@ from tests.harness import (
     u8,
     u16,
     u32,
+    u64,
 )
 from ttmlir_py.dialects import ttir
 from ttmlir_py.errors import CompileError
@@ -198,6 +199,8 @@ NARROW = [
     Row("bitwise_not", [i1(9)], named("bitwise_not")),
     Row("add", [i32(9, low=2**30, high=2**31 - 1), i1(9)], named("add")),
     Row("multiply", [i8(40), i8(40)], wrapped(named("multiply"), np.int8)),
+    Row("hardsigmoid", [i1(9)], lambda x: F.hardsigmoid(x.double()) != 0),
+    Row("logical_left_shift", [i32(40), u64(40, high=20)], lambda a, n: a << n),
     Row("logical_right_shift", [i8(40), i8(40, low=1, high=8)], lambda a, n: a % 256 >> n),
 ]
 

@@ -1,9 +1,10 @@
 import pytest
 
-from tests.harness import F, Row, bf16, f32, i32, jax, op_tests, torch
+from tests.harness import F, Row, bf16, f32, i1, i8, i32, jax, op_tests, torch
 from ttmlir_py.dialects import ttir
 from ttmlir_py.dialects.parser import parse_module
 from ttmlir_py.errors import CompileError
+from ttmlir_py.hardware.formats import DataType
 
 
 def matmul(a, b, id, **options):
@@ -93,6 +94,18 @@ ROWS = [
     dot_general(bf16(3, 40), bf16(3, 40), ((1,), (1,)), ((0,), (0,)), id="row-dots"),
     dot_general(bf16(6, 7), bf16(6, 7), ((0, 1), (0, 1)), id="to-scalar"),
     dot_general(i32(3, 4), i32(4, 5), ((1,), (0,)), id="integer-dot"),
+    Row(
+        lambda b, x, y: b.cast(b(ttir.MatmulOp, x, y), DataType.I32),
+        [i8(3, 40), i8(40, 5)],
+        lambda x, y: (x @ y).char(),
+        id="i8-wraps",
+    ),
+    Row(
+        lambda b, x, y: b.cast(b(ttir.MatmulOp, x, y), DataType.I32),
+        [i1(9, 4), i1(4, 5)],
+        lambda x, y: x.long() @ y.long() > 0,
+        id="booleans-stay-0-or-1",
+    ),
 ]
 test_reference, test_model, test_vendor = op_tests(ROWS)
 

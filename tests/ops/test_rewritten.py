@@ -13,12 +13,13 @@ from ttmlir_py.dialects.builder import Builder
 from ttmlir_py.dialects.diagnostics import Note
 from ttmlir_py.dialects.op import OPS
 from ttmlir_py.dialects.printer import print_module
-from ttmlir_py.dialects.types import tensor_type
+from ttmlir_py.dialects.types import spec_of, tensor_type
 from ttmlir_py.errors import CompileError
 from ttmlir_py.hardware.formats import DataType
 from ttmlir_py.hardware.params import Config
 from ttmlir_py.hardware.tensors import (
     DRAM,
+    HOST,
     CoreRange,
     Layout,
     Memory,
@@ -74,6 +75,33 @@ def conv3d(b, x, weight):
     settings = sizes | steps | {"conv3d_config": Config("conv3d_config", c_in_block=16)}
     result = tiles(bf16(1, 2, 3, 4, 5))
     return [b(ttnn.Conv3dOp, x, matrix, in_channels=32, out_channels=5, result=result, **settings)]
+
+
+def prepared_conv_transpose2d(b, x, weight, bias):
+    sizes = {"batch_size": 1, "input_height": 4, "input_width": 8, "groups": 1}
+    steps = {"kernel_size": (2, 2), "stride": (2, 2), "padding": (0, 0), "dilation": (1, 1)}
+    config = Config("conv2d_config", weights_dtype=DataType.BF16)
+    shared = sizes | steps | {"in_channels": 32, "out_channels": 64, "conv2d_config": config}
+    memory = Config("memory_config", buffer_type=Space.DRAM, tensor_memory_layout="interleaved")
+    source = {"input_memory_config": memory, "input_tensor_layout": Layout.TILE}
+
+    def prepared(cls, value, result, **params):
+        rows = TensorSpec(*spec_of(value)[:2], Layout.ROW_MAJOR, HOST)
+        value = b(ttnn.FromDeviceOp, value, result=spec_of(value).with_memory(HOST))
+        value = b(ttnn.ToLayoutOp, value, result=rows)
+        params |= shared | source | {"input_dtype": DataType.BF16}
+        return b(cls, value, result=tiles(result), **params)
+
+    form = {"weights_format": "IOHW", "has_bias": True}
+    weight = prepared(ttnn.PrepareConvTranspose2dWeightsOp, weight, bf16(1, 1, 128, 64), **form)
+    bias = prepared(ttnn.PrepareConvTranspose2dBiasOp, bias, bf16(1, 1, 1, 64))
+    shared |= {"output_padding": (0, 0), "result": tiles(bf16(1, 1, 128, 64))}
+    return [b(ttnn.ConvTranspose2dOp, x, weight, bias, **shared)]
+
+
+def conv_transpose2d(x, weight, bias):
+    images = F.conv_transpose2d(x.reshape(1, 4, 8, 32).movedim(3, 1), weight, bias.ravel(), 2)
+    return images.movedim(1, 3).reshape(1, 1, 128, 64)
 
 
 def quantize_and_back(b, x, scale, zero):
@@ -172,6 +200,19 @@ ROWS = [
         id="conv3d",
     ),
     call(
+        prepared_conv_transpose2d,
+        [bf16(1, 1, 32, 32), bf16(32, 64, 2, 2), bf16(1, 1, 1, 64)],
+        [],
+        conv_transpose2d,
+        id="conv_transpose2d",
+    ),
+    call(
+        "sampling",
+        [bf16(2, 32), i32(2, 32), u32(2, values=1), bf16(2, values=1), bf16(2, values=1)],
+        [i32(2)],
+        lambda scores, tokens, *_: tokens.gather(1, scores.argmax(1, True))[:, 0],
+    ),
+    call(
         "max_pool2d_with_indices",
         [bf16(1, 1, 24, 32)],
         [bf16(1, 1, 6, 32), u32(1, 1, 6, 32)],
@@ -249,7 +290,7 @@ rows = pytest.mark.parametrize("row", ROWS, ids=[row.id for row in ROWS])
 
 def assert_right(row):
     binary, inputs = compiled(row), row.inputs()
-    with Executor(binary, ModelDevice(binary.system)) as executor:
+    with Executor(binary, ModelDevice(binary.system, settings=binary.settings)) as executor:
         results = executor.run(inputs)
     for result, expected in zip(results, row.expected(inputs), strict=True):
         comparison = compare(result, expected, 1e-2)
@@ -272,13 +313,13 @@ def test_vendor(row, vendor):
 
 def test_shards_without_a_known_footprint_run_interleaved():
     row = Row(sharded_maximum, [bf16(64, 64)], lambda x: x.amax(1, True))
-    with pytest.warns(Note, match="1 sharded op.*'ttnn.max'"):
+    with pytest.warns(Note, match=r"1 sharded op.*'ttnn.max'"):
         assert_right(row)
 
 
 def test_a_wrong_result_shape_is_refused_at_its_place():
     row = call("rows_gather", [bf16(1, 50, 64), i32(1, 1, 4)], [bf16(1, 5, 64)], None, **_ROWS)
-    with pytest.raises(CompileError, match="'ttnn.rows_gather' op gives 1x4x64"):
+    with pytest.raises(CompileError, match=r"'ttnn\.rows_gather' op gives 1x4x64"):
         compiled(row)
 
 

@@ -26,10 +26,20 @@ LEFT_OUT = {
         "ttnn.prepare_moe_compute_w2_weights",
     ],
     "it is a training op": [
-        *_both("adamw", "batch_norm_training", "dropout", "sdpa_bw", "sdpa_fw"),
+        *_both("adamw", "sdpa_bw", "sdpa_fw"),
+        "ttnn.batch_norm_training",
         "ttnn.embedding_bw",
         "ttnn.gelu_bw",
     ],
+    "it replays a trace; compile the TTIR with enable-trace instead": [
+        "ttnn.begin_trace_capture",
+        "ttnn.capture_or_execute_trace",
+        "ttnn.end_trace_capture",
+        "ttnn.execute_trace",
+        "ttnn.write_tensor",
+    ],
+    "it exists only between upstream's passes; compile the TTIR instead": ["ttnn.to_tensor_spec"],
+    "it reads or writes a file": ["ttnn.dump_tensor", "ttnn.load_tensor"],
     "it belongs to upstream's TTMetal back end": [
         "ttir.alloc",
         "ttir.dealloc",

@@ -46,7 +46,9 @@ def _failure(op: Operation, check: Callable[..., None], *arguments: Any) -> list
 
 
 def _hint(op: Operation) -> str:
-    has_extra = isinstance(op, TensorOp) and len(op.operands) > len(op.OPERANDS) > 0
+    if not isinstance(op, TensorOp) or any(field.variadic for _, field in op.OPERANDS.values()):
+        return ""
+    has_extra = len(op.operands) > len(op.OPERANDS) > 0
     is_old = has_extra and getattr(op.operands[-1].owner, "name", "") == "ttir.empty"
     return f"; {DESTINATION_OPERAND}" if is_old else ""
 

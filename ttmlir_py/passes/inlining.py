@@ -48,7 +48,10 @@ def _body(function: FuncOp) -> list[Operation]:
 
 
 def _calls(function: FuncOp) -> list[Operation]:
-    return [op for op in _body(function) if isinstance(op, CallOp | ttcore.CompositeOp)]
+    """Before planning, what is run once is inlined too: it will be found and hoisted again."""
+    is_planned = ttcore.is_planned(function)
+    kinds = (CallOp, ttcore.CompositeOp, *([] if is_planned else [ttcore.LoadCachedOp]))
+    return [op for op in _body(function) if isinstance(op, kinds)]
 
 
 def _callees_first(functions: dict[str, FuncOp]) -> list[str]:

@@ -16,8 +16,10 @@ def merge_modules(module: ModuleOp) -> None:
     for nested in [op for op in outer.ops if isinstance(op, ModuleOp)]:
         merge_modules(nested)
         inner = ttcore.device_module(nested)
-        for name, value in (nested.attributes | inner.attributes).items():
-            if name in ttcore.DISCARDABLE and outer.attributes.setdefault(name, value) != value:
+        own = nested.attributes | inner.attributes
+        for name in [name for name in own if name in ttcore.DISCARDABLE]:
+            outer.attributes.setdefault(name, own[name])
+            if ttcore.discardable(outer.attributes, name) != ttcore.discardable(own, name):
                 message = f"has another {name} than the modules before it; compile them apart"
                 raise op_error(nested, message)
         _rename([op for op in inner.ops if isinstance(op, FuncOp)], taken)

@@ -20,7 +20,10 @@ BOOL, I32 = DataType.BOOL, DataType.I32
 _SHORT = (DataType.I8, DataType.I16)
 _LONG = (DataType.I64, DataType.U64)
 _WITHOUT_BITS = (DataType.F16, DataType.F64)
-_ARITHMETIC = (ttir.ElementwiseOp, ttir.ReductionOp, ttir.ScanOp, ttir.SplatOp)
+_ARITHMETIC = (
+    *(ttir.ElementwiseOp, ttir.ReductionOp, ttir.ScanOp, ttir.SplatOp),
+    *(ttir.MatrixProduct, ttir.DotGeneralOp, ttir.ConvolutionOp, ttir.ScatterOp),
+)
 
 _ON_BOOLEANS: dict[type[TensorOp], type[TensorOp]] = {
     ttir.AddOp: ttir.MaximumOp,
@@ -97,6 +100,7 @@ def _stays_in_range(op: TensorOp, sources: list[DataType], target: DataType) -> 
         target.is_float
         or isinstance(op, ttir.ArgMaxOp | ttir.ReduceAndOp | ttir.ReduceOrOp)
         or (isinstance(op, ttir.ElementwiseOp) and op.IS_PREDICATE)
+        or (isinstance(op, ttir.ScatterOp) and op.scatter_reduce_type != "sum" and target is BOOL)
         or (isinstance(op, _CLOSED) and set(sources) == {target})
         or (isinstance(op, ttir.MultiplyOp) and {target, *sources} == {BOOL})
     )
@@ -111,8 +115,9 @@ def _widened(op: TensorOp, b: Builder) -> SSAValue:
     result = spec_of(op.result)
     if result.dtype not in (BOOL, *_SHORT):
         return b.emit(type(op), inputs, op.params, [result]).result
-    is_real = result.dtype is BOOL and any(dtype_of(value).is_float for value in inputs)
-    wide = result.with_dtype(DataType.F32 if is_real else I32)
+    has_floats = any(dtype_of(value).is_float for value in inputs)
+    is_real = has_floats or (isinstance(op, ttir.ElementwiseOp) and op.IS_REAL)
+    wide = result.with_dtype(DataType.F32 if is_real and result.dtype is BOOL else I32)
     return _narrowed(op, b, b.emit(type(op), inputs, op.params, [wide]).result)
 
 

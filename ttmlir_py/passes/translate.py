@@ -1,24 +1,23 @@
 """A TTNN module, ours or upstream's, as the plain records that a binary holds."""
 
-import warnings
 from collections.abc import Mapping
 
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.dialects.func import FuncOp, ReturnOp
 from xdsl.ir import Attribute, Operation, SSAValue
 
-from ttmlir_py.dialects import ttcore, ttnn
-from ttmlir_py.dialects.diagnostics import Note, location_text, op_error
+from ttmlir_py.dialects import ttcore
+from ttmlir_py.dialects.diagnostics import location_text, op_error
 from ttmlir_py.dialects.op import TensorOp
 from ttmlir_py.dialects.printer import print_module
 from ttmlir_py.dialects.types import is_tensor, spec_of
 from ttmlir_py.errors import CompileError
-from ttmlir_py.hardware.calls import Call, Refused, footprint
+from ttmlir_py.hardware.calls import Call
 from ttmlir_py.hardware.params import Params
-from ttmlir_py.hardware.system import Chip
 from ttmlir_py.passes.inlining import inline_calls
 from ttmlir_py.passes.merge_modules import merge_modules
 from ttmlir_py.passes.rewriting import functions
+from ttmlir_py.schemas.parts import in_parts
 from ttmlir_py.schemas.records import LOAD_CACHED, Binary, Function, Instruction, Port, Role
 
 _SETTINGS = ("l1_small_size", "dispatch", "trace")
@@ -31,66 +30,17 @@ def translate(module: ModuleOp, with_text: bool = True) -> Binary:
 
     `with_text` keeps its text for people to read.
     """
+    from ttmlir_py.passes.foreign import adopt_foreign_ops  # It needs `call_of`.
+
     merge_modules(module)
     inline_calls(module)
-    _replan_foreign_ops(module)
+    adopt_foreign_ops(module)
     inner = ttcore.device_module(module)
     records = tuple(map(function_record, functions(inner)))
     if not any(record.is_public for record in records):
         raise CompileError("the module has no public function")
     text = print_module(module, elide_above=_SHOWN_ELEMENTS) if with_text else ""
     return Binary(ttcore.system_of(module), records, settings_of(module), text)
-
-
-def _replan_foreign_ops(module: ModuleOp) -> None:
-    system = ttcore.find_system(module)
-    if system is None:
-        return
-    ops = [op for function in functions(module) for op in function.body.ops]
-    foreign = [op for op in ops if isinstance(op, TensorOp) and _is_foreign(op)]
-    refusals = {op: reason for op in foreign if (reason := _refusal_of_shards(op, system.chip))}
-    for op, reason in list(refusals.items())[:1]:
-        note = f"{len(refusals)} sharded op(s) run interleaved instead, such as '{op.name}'"
-        warnings.warn(f"{location_text(op)}: {note}: {reason}", Note, stacklevel=1)
-    # Users come first, since they may read the scales in a quantized result's type.
-    for op in reversed(foreign):
-        if isinstance(op, ttnn.ConvolutionOp):
-            _free_activation(op)
-        if op in refusals or isinstance(op, ttnn.RewrittenOp):
-            from ttmlir_py.passes.replan import replan
-
-            replan(op, system.chip)
-
-
-def _free_activation(op: ttnn.ConvolutionOp) -> None:
-    """Spells out what `deallocate_activation` does inside the call."""
-    if not (op.conv2d_config or {}).get("deallocate_activation") or op.parent is None:
-        return
-    if not any(isinstance(use.operation, ttnn.DeallocateOp | ReturnOp) for use in op.input.uses):
-        op.parent.insert_op_after(
-            ttnn.DeallocateOp.make([op.input], {}, (), location=op.location), op
-        )
-
-
-def _is_foreign(op: TensorOp) -> bool:
-    """Whether it is placed, but not by our planner, and is more than a change of place."""
-    if ttcore.PLAN in op.attributes or isinstance(op, ttnn.LayoutOp | ttnn.DeallocateOp):
-        return False
-    tensors = filter(is_tensor, (*op.operands, *op.results))
-    return ttcore.is_compiled(op.name) and all(spec_of(value).memory for value in tensors)
-
-
-def _refusal_of_shards(op: TensorOp, chip: Chip) -> str:
-    """The vendor takes shards in more calls than those whose footprint is known."""
-    if isinstance(op, ttnn.RewrittenOp | ttnn.GetDeviceOp):
-        return ""
-    call = call_of(op)
-    try:
-        if any(spec.sharding for spec in call.tensors):
-            footprint(call, chip)
-    except Refused as refusal:
-        return str(refusal)
-    return ""
 
 
 def settings_of(module: ModuleOp) -> Params:
@@ -154,4 +104,5 @@ def _port(
 ) -> Port:
     spec = spec_of(value)
     declared = ttcore.discardable(attributes, ttcore.DECLARED_TYPE) or spec.dtype
-    return Port(tensor, spec, declared, ttcore.discardable(attributes, ttcore.NAME) or "", role)
+    port = Port(tensor, spec, declared, ttcore.discardable(attributes, ttcore.NAME) or "", role)
+    return in_parts(port, ttcore.discardable(attributes, ttcore.WHOLE))

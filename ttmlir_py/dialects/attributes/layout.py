@@ -39,8 +39,10 @@ _SCALAR = re.compile(r"[a-z]+\d+\b")
 
 SCALAR_NAMES = {dtype: dtype.replace("u", "ui") for dtype in DataType if not dtype.is_block_float}
 """MLIR's name for each element type, as a placed tensor has it."""
-SCALAR_TYPES = {name: dtype for dtype, name in SCALAR_NAMES.items()} | {
-    name[1:]: dtype for dtype, name in SCALAR_NAMES.items() if name.startswith("si")
+SCALAR_TYPES = {
+    **{name: dtype for dtype, name in SCALAR_NAMES.items()},
+    **{name[1:]: dtype for dtype, name in SCALAR_NAMES.items() if name.startswith("si")},
+    "ui1": DataType.BOOL,
 }
 
 

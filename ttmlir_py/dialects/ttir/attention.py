@@ -61,6 +61,13 @@ class Attention(TensorOp):
             )
         return query
 
+    def check(self) -> None:
+        value = self.inputs[2]
+        pairs = {"query and result": (self.query, self.result), "key and value": (self.key, value)}
+        for roles, (first, second) in pairs.items():
+            one, other = dtype_of(first), dtype_of(first if second is None else second)
+            require(one is other, f"{roles} must have one type, but have {one} and {other}")
+
     def check_mask(self, mask: SSAValue | None, scores: Shape) -> None:
         if mask is not None:
             require(not self.params["is_causal"], "takes no attention mask when it is causal")

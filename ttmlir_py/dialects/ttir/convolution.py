@@ -74,6 +74,12 @@ class ConvolutionOp(WindowOp):
             self.activation in (None, *ACTIVATIONS),
             f"activation must be one of {', '.join(ACTIVATIONS)}, but is '{self.activation}'",
         )
+        if self.bias is not None:
+            bias, result = shape_of(self.bias), shape_of(self.result)
+            require(
+                all(size in (1, full) for size, full in zip(bias, result, strict=True)),
+                f"bias {format_shape(bias)} must broadcast to the result {format_shape(result)}",
+            )
 
     def axes(self) -> Sequence[Axis]:
         if self.is_flattened:
@@ -132,6 +138,7 @@ class Conv3dOp(ConvolutionOp):
 
     name = "ttir.conv3d"
     SPATIAL = 3
+    dilation = param(I32_OR_ARRAY, 1)
 
     batch_dim = param(I64, 0)
     depth_dim = param(I64, 1)

@@ -17,6 +17,9 @@ class ConfiguredAttention(TTNNOp):
     program_config = param(config("sdpa_program_config"), None)
     compute_config = param(_COMPUTE_CONFIG, None)
 
+    def check(self) -> None:
+        """The element types that may be mixed are for the device's rule to say."""
+
 
 class ScaledDotProductAttentionOp(ConfiguredAttention, ttir.ScaledDotProductAttentionOp):
     name = "ttnn.scaled_dot_product_attention"

@@ -17,6 +17,8 @@ __all__ = [
     "ConvolutionOp",
     "PrepareConv2dBiasOp",
     "PrepareConv2dWeightsOp",
+    "PrepareConvTranspose2dBiasOp",
+    "PrepareConvTranspose2dWeightsOp",
 ]
 
 
@@ -53,7 +55,7 @@ class ConvolutionOp(FlattenedOp, _DescribesConvolution):
         found, expected = shape_of(self.weight), (first, second // groups, *self.kernel_size)
         is_prepared = found[:2] == (1, 1) and found[3] >= gives and prod(found) >= prod(expected)
         require(
-            found == expected or (is_prepared and not self.TRANSPOSED),
+            found == expected or is_prepared,
             f"weight must have shape {format_shape(expected)}, but has {format_shape(found)}",
         )
         if self.TRANSPOSED:
@@ -121,3 +123,20 @@ class PrepareConv2dBiasOp(_PrepareOp):
     """Uploads a bias as the tiles that one convolution reads."""
 
     name = "ttnn.prepare_conv2d_bias"
+
+
+class PrepareConvTranspose2dWeightsOp(PrepareConv2dWeightsOp):
+    """Uploads a weight as the matrix that one transposed convolution reads."""
+
+    name = "ttnn.prepare_conv_transpose2d_weights"
+    output_padding = param(I32_ARRAY, (0, 0))
+    mirror_kernel = param(BOOL, True)
+
+    def check(self) -> None:
+        require(self.mirror_kernel, "is supported only with mirror_kernel")
+
+
+class PrepareConvTranspose2dBiasOp(_PrepareOp):
+    """Uploads a bias as the tiles that one transposed convolution reads."""
+
+    name = "ttnn.prepare_conv_transpose2d_bias"

@@ -28,7 +28,7 @@ _COMPUTE_CONFIG = config("device_compute_kernel_config")
 
 
 class RewrittenOp(TensorOp):
-    """Its lowering is TTIR, planned in its place. Settings that only tune its kernel are dropped."""
+    """It is lowered to TTIR and planned in its place, without the settings of its kernel."""
 
 
 class _ShapedByLowering(RewrittenOp):
@@ -100,6 +100,10 @@ class RequantizeOp(RewrittenOp, ttir.RequantizeUnrolledOp):
 
 class DropoutOp(RewrittenOp, ttir.DropoutOp):
     name = "ttnn.dropout"
+
+
+class SamplingOp(RewrittenOp, ttir.SamplingOp):
+    name = "ttnn.sampling"
 
 
 class BatchNormInferenceOp(RewrittenOp):
@@ -184,6 +188,7 @@ class Conv3dOp(RewrittenConvolutionOp):
     input_width = param(I32)
     kernel_size = param(I32_ARRAY)
     stride = param(I32_ARRAY)
+    dilation = param(I32_ARRAY, (1, 1, 1))
     padding_mode = param(STRING, "zeros")
     conv3d_config = param(config("conv3d_config"), None)
 

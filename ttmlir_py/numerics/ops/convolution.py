@@ -23,11 +23,8 @@ def convolution(
 ) -> Array:
     window, groups = window_of(params, x.shape, weight.shape), params["groups"]
     if "out_channels" in params:
-        # Either may have been prepared.
-        channels = params["out_channels"]
-        shape = (channels, x.shape[-1] // groups, *window.kernel)
-        weight = weight.ravel()[: prod(shape)].reshape(shape)
-        bias = None if bias is None else bias[..., :channels]
+        shape = (params["out_channels"], x.shape[-1] // groups, *window.kernel)
+        weight, bias = _unprepared(weight, bias, shape, params)
     fill = None if params.get("padding_mode") == "replicate" else 0
     images = padded(as_images(x, window, params), window, fill)
     if groups > 1 and weight.shape[:2] == (groups, 1):
@@ -70,6 +67,9 @@ def conv_transpose2d(
     x: Array, weight: Array, bias: Array | None, *, params: Params, results: tuple[TensorSpec, ...]
 ) -> Array:
     window, groups = window_of(params, x.shape, weight.shape), params["groups"]
+    if "out_channels" in params:
+        shape = (x.shape[-1], params["out_channels"] // groups, *window.kernel)
+        weight, bias = _unprepared(weight, bias, shape, params)
     extra = spread(params["output_padding"], 2)
     down, across = (
         slide._replace(size=(slide.size - 1) * slide.stride + slide.span, before=0, after=0)
@@ -93,7 +93,16 @@ def _finish(sums: Array, bias: Array | None, params: Params, result: TensorSpec)
     return as_result(activate(sums, activation), params, result.shape)
 
 
+def _unprepared(
+    weight: Array, bias: Array | None, shape: tuple[int, ...], params: Params
+) -> tuple[Array, Array | None]:
+    """Undoes `prepare`, for whichever of the two has been through it."""
+    bias = None if bias is None else bias[..., : params["out_channels"]]
+    return weight.ravel()[: prod(shape)].reshape(shape), bias
+
+
 @kernel("prepare_conv2d_weights", "prepare_conv2d_bias")
+@kernel("prepare_conv_transpose2d_weights", "prepare_conv_transpose2d_bias")
 def prepare(x: Array, *, results: tuple[TensorSpec, ...]) -> Array:
-    """Only `conv2d` reads the result, so the elements keep their order; zeros pad them."""
+    """Only a convolution reads the result, so the elements keep their order; zeros pad them."""
     return np.pad(x.ravel(), (0, results[0].volume - x.size)).reshape(results[0].shape)

@@ -92,6 +92,12 @@ def _power(base: Array, exponent: Array) -> Array:
     return np.where(is_negative & (np.abs(base) != 1), 0, power)
 
 
+def _shift(function: Kernel, lhs: Array, rhs: Array) -> Array:
+    """In the type of `lhs`, whatever that of the amount."""
+    width = 8 * lhs.itemsize
+    return function(lhs, np.minimum(rhs.astype(np.uint64), width).astype(lhs.dtype))
+
+
 def _logical_right_shift(lhs: Array, rhs: Array) -> Array:
     unsigned = np.dtype(f"u{lhs.itemsize}")
     return np.asarray(lhs.view(unsigned) >> rhs.astype(unsigned)).view(lhs.dtype)
@@ -110,9 +116,9 @@ _BINARY: dict[str, Kernel] = {
     "gt": np.greater,
     "le": np.less_equal,
     "logical_and": np.logical_and,
-    "logical_left_shift": np.left_shift,
+    "logical_left_shift": partial(_shift, np.left_shift),
     "logical_or": np.logical_or,
-    "logical_right_shift": _logical_right_shift,
+    "logical_right_shift": partial(_shift, _logical_right_shift),
     "logical_xor": np.logical_xor,
     "lt": np.less,
     "maximum": np.maximum,
@@ -122,7 +128,7 @@ _BINARY: dict[str, Kernel] = {
     "pow": _power,
     "pow_tensor": _power,
     "remainder": np.remainder,
-    "right_shift": np.right_shift,
+    "right_shift": partial(_shift, np.right_shift),
     "subtract": np.subtract,
 }
 _TAKE_RESULT_TYPE = {np.add, np.subtract, np.multiply, _divide, _power}

@@ -28,7 +28,8 @@ def _quotient(sums: Array, counts: Array | int) -> Array:
     """Integers round towards zero."""
     if sums.dtype.kind == "f":
         return sums / np.asarray(counts, sums.dtype)
-    return np.sign(sums) * (abs(sums) // np.asarray(counts, sums.dtype))
+    sums = sums.astype(np.int64)
+    return np.sign(sums) * (abs(sums) // counts)
 
 
 @kernel("max_pool2d")

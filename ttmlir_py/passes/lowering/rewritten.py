@@ -46,6 +46,7 @@ def _padded(b: Builder, value: SSAValue, dim: int, size: int) -> SSAValue:
     ttnn.GroupNormOp,
     ttnn.PagedFlashMultiLatentAttentionDecodeOp,
     ttnn.DropoutOp,
+    ttnn.SamplingOp,
 )
 def _namesake(op: TensorOp, b: Builder) -> Replacement:
     specs = [spec_of(result) for result in op.results]
