@@ -10,7 +10,7 @@ import textwrap
 import warnings
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
-from concurrent.futures import BrokenExecutor, ProcessPoolExecutor
+from functools import partial
 from itertools import product
 from pathlib import Path
 from time import process_time
@@ -20,6 +20,7 @@ import click
 ROOT = Path(__file__).resolve().parents[1]
 sys.path.insert(0, str(ROOT))
 
+from tools.isolation import ENDED, isolated  # noqa: E402
 from tools.sweep_cases import Outcome, Settings, Status, is_ttir, run_case  # noqa: E402
 from ttmlir_py.dialects.diagnostics import Note  # noqa: E402
 
@@ -38,18 +39,10 @@ def _timed(path: Path, settings: Settings) -> tuple[Outcome, float]:
 
 
 def sweep(files: Sequence[Path], settings: Settings) -> Iterator[tuple[Outcome, float]]:
-    """The vendor's library may end its process, so it gets one of its own, renewed as needed."""
-    if not settings.on_vendor:
-        yield from (_timed(file, settings) for file in files)
-        return
-    worker = ProcessPoolExecutor(1)
-    for file in files:
-        try:
-            yield worker.submit(_timed, file, settings).result()
-        except BrokenExecutor:
-            worker = ProcessPoolExecutor(1)
-            yield Outcome(Status.SHORT, "the vendor's library ended the process"), 0.0
-    worker.shutdown()
+    run = partial(_timed, settings=settings)
+    if settings.on_vendor:
+        return isolated(run, files, if_ended=(Outcome(Status.SHORT, ENDED), 0.0))
+    return map(run, files)
 
 
 def _names(file: Path) -> tuple[str, str]:

@@ -13,20 +13,19 @@ from tools.shared_device import SharedDevice
 from ttmlir_py import checking
 from ttmlir_py.dialects.diagnostics import SourceError
 from ttmlir_py.dialects.parser import parse_module, read_text
+from ttmlir_py.passes.merge_modules import merge_modules
 from ttmlir_py.passes.options import REFUSED, split_options
-from ttmlir_py.passes.reference import references
+from ttmlir_py.passes.reference import Reference
 from ttmlir_py.runtime.executor import Executor
 from ttmlir_py.runtime.model import ModelDevice
 
 _SEPARATOR = re.compile(r"^// -----$", re.MULTILINE)
 _OP = re.compile(r'^[^/\n]*"(ttir\.\w+)"', re.MULTILINE)
 _EXPECTED_ERROR = re.compile(r"//\s*(?:CHECK:|expected-error\S*)\s*(.*)")
-_RUN_OPTIONS = re.compile(r'RUN:.*ttir-to-ttnn-\w+-pipeline="([^"]*)"')
+_RUN_OPTIONS = re.compile(r'RUN:.*?(?:ttir-to-ttnn-\w+-pipeline|register-device)="([^"]*)"')
 _NOT_TAKEN = ("system-desc-path", "mock-system-desc-arch", "override-conv2d-config", *REFUSED)
 """Options on a RUN line that choose the system, or ask for other results than the TTIR's."""
-_COLLECTIVE = re.compile(
-    r'"ttir\.(all_(gather|reduce|to_all)\w*|reduce_scatter|mesh_\w+|collective_\w+|distributed_\w+)"'
-)
+_DISABLED = re.compile(r"^// (UNSUPPORTED: true|XFAIL: \*)", re.MULTILINE)
 _TOO_FEW_CHIPS = re.compile(r"mesh needs \d+ chips")
 _LEFT_OUT = "op is not supported: "
 
@@ -38,9 +37,9 @@ class Status(StrEnum):
     DISPATCHES = "dispatch"
     COMPILES = "compile and fit"
     REFUSED = "refused"
-    COLLECTIVES = "set aside for collectives"
     CHIPS = "set aside for more chips than the system has"
     LEFT_OUT = "set aside for an op that is left out"
+    DISABLED = "set aside since upstream has disabled them"
     SHORT = "fall short"
 
 
@@ -84,7 +83,7 @@ def run_case(path: Path, settings: Settings) -> Outcome:
             elif _EXPECTED_ERROR.search(part) or not expects_errors:
                 outcomes.append(_run_invalid(padded))
         except ttmlir_py.Error as error:
-            outcomes.append(_failure(part, error))
+            outcomes.append(_failure(text, error))
         except Exception as error:  # A crash is a finding like any other.
             place = traceback.extract_tb(error.__traceback__)[-1]
             where = f"{'/'.join(Path(place.filename).parts[-3:])}:{place.lineno}"
@@ -95,8 +94,8 @@ def run_case(path: Path, settings: Settings) -> Outcome:
 
 
 def _failure(text: str, error: ttmlir_py.Error) -> Outcome:
-    if _COLLECTIVE.search(text) and re.search(r"unknown op|not supported", error.message):
-        return Outcome(Status.COLLECTIVES, error.message)
+    if _DISABLED.search(text):
+        return Outcome(Status.DISABLED, error.message)
     if _TOO_FEW_CHIPS.search(error.message):
         return Outcome(Status.CHIPS, error.message)
     status = Status.LEFT_OUT if _LEFT_OUT in error.message else Status.SHORT
@@ -108,7 +107,10 @@ def _run_valid(text: str, settings: Settings, options: dict[str, str]) -> Outcom
     keywords = {name.replace("-", "_"): value for name, value in options.items()}
     binary = ttmlir_py.compile(text, system=system, **keywords).binary
     status, details = Status.MATCHES, []
-    for name, reference in references(parse_module(text)).items():
+    module = parse_module(text)
+    merge_modules(module)
+    for name in [function.name for function in binary.functions if function.is_public]:
+        reference = Reference(module, name)
         is_dry = sum(port.spec.nbytes for port in reference.function.inputs) > settings.largest
         if settings.on_vendor:
             device = _VENDOR.for_binary(binary, is_dry)
