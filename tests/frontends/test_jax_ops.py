@@ -330,7 +330,8 @@ def test_matches_jax(name):
         if wanted.dtype.kind in "biu":
             np.testing.assert_array_equal(result, wanted, f"result {index}")
         else:
-            scale = np.median(np.abs(wanted[np.isfinite(wanted) & (wanted != 0)]))
+            sizes = np.abs(wanted[np.isfinite(wanted) & (wanted != 0)])
+            scale = np.median(sizes) if sizes.size else 0
             np.testing.assert_allclose(result, wanted, 5e-3, 5e-3 * scale, True, f"result {index}")
 
 

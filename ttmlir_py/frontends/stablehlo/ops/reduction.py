@@ -203,7 +203,7 @@ def _pooled(
 
 def _fold_runs(b: HloBuilder, inputs: Values, dim: int, size: int, dilation: int) -> Values:
     """Every run of `size` elements combined, from runs of half that size."""
-    if size == 1:
+    if size <= 1:
         return inputs
     count = shape_of(inputs[0])[dim] - (size - 1) * dilation
 
