@@ -9,7 +9,7 @@ import ttmlir_py
 from tests.harness import Row, f32, i32
 from ttmlir_py.checking import check
 from ttmlir_py.dialects import ttir
-from ttmlir_py.hardware.calls import Call
+from ttmlir_py.hardware.calls import Call, footprint
 from ttmlir_py.hardware.costs import estimate
 from ttmlir_py.hardware.formats import DataType
 from ttmlir_py.hardware.params import Params
@@ -99,6 +99,24 @@ def test_a_ring_and_more_links_are_faster():
     assert time("linear", 1).bound == "ethernet"
     assert time("linear", 1).seconds > 7 * part.nbytes / 12.5e9
     assert time("linear", 1).seconds > time("ring", 1).seconds > time("ring", 2).seconds
+
+
+@pytest.mark.parametrize(
+    ("op", "dtype", "system", "topology", "cb_bytes", "scratch"),
+    [
+        ("all_gather", "bf16", "t3k", "ring", 36864, 0),
+        ("all_gather", "bfp_bf4", "t3k", "linear", 36288, 0),
+        ("all_gather", "bfp_bf8", "p300", "linear", 52224, 0),
+        ("reduce_scatter", "f32", "t3k", "ring", 5 * 32768, 131072),
+        ("reduce_scatter", "bf16", "t3k", "linear", 4 * 49152, 131072),
+        ("reduce_scatter", "bfp_bf8", "p300", "linear", 4 * 26112, 69632),
+    ],
+)
+def test_footprints_are_those_captured_on_the_mock(op, dtype, system, topology, cb_bytes, scratch):
+    x = TensorSpec((64, 512), DataType(dtype), Layout.TILE, DRAM)
+    params = Params(all_gather_dim=1, reduce_type="sum", topology=topology, num_links=1)
+    needs = footprint(Call(op, (x,), (x,), params), preset(system).chip)
+    assert (needs.cb_bytes, needs.dram_scratch) == (cb_bytes, scratch)
 
 
 def test_the_most_harvested_chip_sets_the_limits():

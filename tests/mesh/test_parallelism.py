@@ -46,7 +46,7 @@ def test_goldens_keep_their_values(shared, name, parallelism, system):
 
 
 def test_a_batch_that_does_not_divide_is_refused(shared):
-    with pytest.raises(ttmlir_py.Error, match="batch of 5, .* cannot divide among 8 chips"):
+    with pytest.raises(ttmlir_py.Error, match=r"batch of 5, .* cannot divide among 8 chips"):
         ttmlir_py.compile(golden_path(shared, "mlp_small"), system="t3k", parallelism="data")
 
 

@@ -34,9 +34,9 @@ class RegisterDevice(ModulePass):
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         stated = _stated_mesh(op, self.options)
         system = _system(op, self.options, stated)
-        mesh_shape = stated or _default_mesh(system, self.options)
+        rows, columns = stated or _default_mesh(system, self.options)
         try:
-            find_mesh(system, *mesh_shape)
+            find_mesh(system, rows, columns)
         except InputError as error:
             raise CompileError(error.message) from None
         if ttcore.find_system(op) not in (None, system) and ttcore.is_planned(op):
@@ -49,7 +49,7 @@ class RegisterDevice(ModulePass):
         block = inner.body.block
         for device in [other for other in block.ops if isinstance(other, ttcore.DeviceOp)]:
             block.erase_op(device)
-        device = ttcore.DeviceOp.describing(system, mesh_shape)
+        device = ttcore.DeviceOp.describing(system, (rows, columns))
         if block.first_op is None:
             block.add_op(device)
         else:

@@ -117,7 +117,7 @@ class AllGatherOp(ResizingOp):
     cluster_axis = param(codecs.UI32)
 
 
-class ReducingOp(CollectiveOp):
+class CollectiveReductionOp(CollectiveOp):
     reduce_type = param(codecs.REDUCE_TYPE)
     cluster_axis = param(codecs.UI32)
 
@@ -127,19 +127,19 @@ class ReducingOp(CollectiveOp):
         require(kind in ("sum", "max", "min"), f"reduce_type must be sum, max or min, not {kind}")
 
 
-class AllReduceOp(ReducingOp):
+class AllReduceOp(CollectiveReductionOp):
     """Reduces the tensors of the chips along `cluster_axis`. Each of them gets the result."""
 
     name = "ttir.all_reduce"
 
 
-class AllReduceAsyncOp(ReducingOp):
+class AllReduceAsyncOp(CollectiveReductionOp):
     """The same as `all_reduce`."""
 
     name = "ttir.all_reduce_async"
 
 
-class ReduceScatterOp(ResizingOp, ReducingOp):
+class ReduceScatterOp(ResizingOp, CollectiveReductionOp):
     """Reduces along `cluster_axis`. Each chip gets its own part of `scatter_dim`."""
 
     name = "ttir.reduce_scatter"

@@ -102,9 +102,11 @@ class Reduce(FabricRule):
         refuse_unless(params["reduce_type"] == "sum", "the vendor's collectives only sum")
         is_direct = x.rank > 1 and cuts_no_tile(call.output.shape, params.get("scatter_dim", -1))
         refuse_unless(is_direct, "no footprint is known for scattering parts of tiles")
-        cb_bytes = 4 * 3 * min(4 * _tiles_per_packet(x), 8) * x.page_bytes
+        is_ring = params["topology"] == "ring"
+        buffers, depth = (5, 2) if is_ring else (4, 3)
+        cb_bytes = buffers * depth * min(4 * _tiles_per_packet(x), 8) * x.page_bytes
         # A line reduces in both directions at once, each in a buffer of its own.
-        scratch = x.nbytes * (1 if params["topology"] == "ring" else 2)
+        scratch = x.nbytes * (1 if is_ring else 2)
         if call.op == "reduce_scatter":
             needs = _needs(call, chip, cb_bytes, 4, params["topology"] or "")
             return needs._replace(dram_scratch=scratch)

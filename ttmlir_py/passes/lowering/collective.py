@@ -77,8 +77,11 @@ def _is_constant(value: SSAValue) -> bool:
         if isinstance(value, BlockArgument):
             function = value.block.parent_op()
             assert isinstance(function, FuncOp)
-            attributes = function.arg_attrs and function.arg_attrs.data[value.index].data
-            if ttcore.discardable(attributes or {}, ttcore.ARGUMENT_TYPE) not in list(Role)[1:]:
+            marks = ttcore.argument_attributes(function)[value.index]
+            if ttcore.discardable(marks, ttcore.ARGUMENT_TYPE) not in (
+                Role.PARAMETER,
+                Role.CONSTANT,
+            ):
                 return False
         elif isinstance(op := value.owner, TensorOp):
             pending += [operand for operand in op.operands if operand not in seen]
@@ -123,7 +126,7 @@ def lower_all_gather(op: ttir.AllGatherOp, b: Builder) -> SSAValue:
     return b.concat(parts, dim)
 
 
-def _scatter_dims(op: ttir.ReducingOp, chips: int) -> list[int]:
+def _scatter_dims(op: ttir.CollectiveReductionOp, chips: int) -> list[int]:
     """The dimensions along which the vendor can reduce and scatter the operand exactly."""
     spec = spec_of(op.input)
     if op.reduce_type != "sum" or spec.dtype not in REDUCED_TYPES or spec.rank < 2:
@@ -136,7 +139,7 @@ def _scatter_dims(op: ttir.ReducingOp, chips: int) -> list[int]:
 
 
 @lowers(ttir.AllReduceOp, ttir.AllReduceAsyncOp)
-def lower_all_reduce(op: ttir.ReducingOp, b: Builder) -> SSAValue:
+def lower_all_reduce(op: ttir.CollectiveReductionOp, b: Builder) -> SSAValue:
     mesh, x, axis, spec = _mesh(op), op.input, op.cluster_axis, spec_of(op.input)
     if mesh[axis] == 1 or not spec.volume:
         return x

@@ -45,7 +45,9 @@ def groups_of(mesh: tuple[int, ...]) -> list[Group]:
 
 def carrying_axis(op: TensorOp, splits: Mapping[SSAValue, Split]) -> tuple[Axis, Group] | None:
     """The axis along which every chip can do its own part of `op`, as its operands lie."""
-    given = {index: splits[value] for index, value in enumerate(op.inputs) if value in splits}
+    given = {
+        index: splits[value] for index, value in enumerate(op.inputs) if value and value in splits
+    }
     groups = {split.group for split in given.values()}
     if len(groups) != 1:
         return None

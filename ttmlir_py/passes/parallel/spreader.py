@@ -8,7 +8,6 @@ from xdsl.ir import Attribute, BlockArgument, SSAValue
 
 from ttmlir_py.dialects import ttcore, ttir
 from ttmlir_py.dialects.builder import Builder
-from ttmlir_py.dialects.diagnostics import op_error
 from ttmlir_py.dialects.op import OPS, Axis, TensorOp
 from ttmlir_py.dialects.types import retype, shape_of, spec_of, tensor_type
 from ttmlir_py.hardware.params import Params
@@ -47,7 +46,7 @@ class Spreader:
         self._mesh = mesh
         self._whole: dict[SSAValue, SSAValue] = {value: value for value in self._block.args}
         self._parts: defaultdict[SSAValue, dict[Split, SSAValue]] = defaultdict(dict)
-        self._unread = {value for value in self._block.args if value not in self.constants}
+        self._unread = set[SSAValue](self._block.args) - self.constants
         self._arrivals: dict[SSAValue, Split] = {}
 
     def run(self, arguments: Mapping[SSAValue, Split], seed: Seed) -> None:
@@ -87,15 +86,19 @@ class Spreader:
         """The caller must see a write to its tensor, which is therefore made as that arrived."""
         target = op.operands[0]
         if target in self._arrivals:
-            carried = carrying_axis(op, {target: self._arrivals[target]})
-            if carried is None:
-                dim = self._arrivals[target].dim
-                raise op_error(op, f"cannot write to a tensor whose dimension {dim} is divided")
-            return carried
-        if isinstance(target, BlockArgument) and target not in self._unread:
-            return None
+            return carrying_axis(op, {target: self._arrivals[target]})
         carried = carrying_axis(op, self.splits)
-        return carried if carried and dim_along(op, carried[0], 0) is not None else None
+        if carried is None or (dim := dim_along(op, carried[0], 0)) is None:
+            return None
+        is_callers = isinstance(target, BlockArgument)
+        return (
+            None if is_callers and not self._may_arrive(target, Split(dim, carried[1])) else carried
+        )
+
+    def _may_arrive(self, value: SSAValue, split: Split) -> bool:
+        users = (use.operation for use in value.uses if use.index == 0)
+        writes = (user for user in users if isinstance(user, TensorOp) and user.IN_PLACE)
+        return value in self._unread and all(carrying_axis(op, {value: split}) for op in writes)
 
     def _in_parts(self, op: TensorOp, axis: Axis, group: Group, b: Builder) -> None:
         inputs: list[SSAValue | None] = []
@@ -142,10 +145,10 @@ class Spreader:
             return self._parts[value][split]
         (dim, group), whole = split, spec_of(value)
         spec = whole.with_shape(with_entry(whole.shape, dim, whole.shape[dim] // group.size))
-        if value in self._unread:
+        if self._may_arrive(value, split):
             # A stand-in, since the ops still to come read the argument's present shape.
             part = self._block.insert_arg(tensor_type(spec), len(self._block.args))
-            self._unread.remove(value)
+            self._unread.discard(value)
             self._arrivals[value] = split
             self._only_in_parts(value, split, part)
         elif value not in self.constants:
@@ -175,7 +178,7 @@ class Spreader:
     def _return(self, op: ReturnOp) -> None:
         entries = [dict(entry) for entry in ttcore.result_attributes(self._function)]
         for index, value in enumerate(list(op.operands)):
-            if (split := self.splits.get(value)) in self._parts[value]:
+            if (split := self.splits.get(value)) is not None and split in self._parts[value]:
                 op.operands[index] = self._parts[value][split]
                 _mark_as_part(entries[index], value, split)
             else:

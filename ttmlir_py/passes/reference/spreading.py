@@ -19,7 +19,7 @@ class Spread(NamedTuple):
     """It has an argument for each chip's own value, and a result for each of `results`."""
     steps: list[Step]
     results: list[tuple[int, int]]
-    """A result of the source and a chip. The first chip's come first; later chips' only if any differ."""
+    """A result and a chip. The first chip's come first; later chips' only if any differ."""
 
 
 def spread(function: Function, steps: Sequence[Step], mesh: Mesh, own: Collection[int]) -> Spread:
