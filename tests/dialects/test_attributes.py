@@ -8,7 +8,9 @@ from xdsl.dialects.builtin import ModuleOp
 
 from tests.schemas.strategies import systems
 from ttmlir_py.dialects import codecs, ttcore
+from ttmlir_py.dialects.diagnostics import Source
 from ttmlir_py.dialects.parser import parse_module, read_text
+from ttmlir_py.dialects.parser.attributes import AttributeParser
 from ttmlir_py.dialects.printer import print_module
 from ttmlir_py.dialects.types import spec_of_type
 from ttmlir_py.errors import CompileError
@@ -141,3 +143,11 @@ def test_layouts_print_as_upstream_prints_them(shared, model):
 
     text = read_text(shared / "cases/benchmarks" / model / "upstream_O2.mlir")
     assert layouts(print_module(parse_module(text))) == layouts(text)
+
+
+def test_attributes_compare_by_their_data():
+    def constant(number):
+        return AttributeParser(Source("", f"dense<{number}> : tensor<i32>")).parse_attribute()
+
+    assert constant(1) == constant(1)
+    assert len({constant(1), constant(1), constant(2)}) == 2

@@ -35,6 +35,9 @@ def _compile_and_exit(name: str, module: str) -> NoReturn:
 
 def run(name: str, module: str, arguments: Sequence[str]) -> int:
     """Runs the click command `main` of `module`, and gives the exit status."""
+    for stream, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if getattr(sys, stream) is None:  # closed by the caller
+            setattr(sys, stream, open(os.devnull, mode))  # noqa: SIM115
     try:
         with warnings.catch_warnings():
             warnings.showwarning = _show_note

@@ -18,6 +18,11 @@ _MESSAGE_WIDTH = 1000
 _UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 
 
+def _shown(text: str) -> str:
+    """Control characters from the input must not reach the terminal. Line breaks are ours."""
+    return "\n".join(_UNPRINTABLE.sub(" ", line) for line in text.split("\n"))
+
+
 class Note(UserWarning):
     """Something in the input that was accepted, but has no effect."""
 
@@ -130,12 +135,12 @@ class Diagnostic(NamedTuple):
 
     def __str__(self) -> str:
         clipped = self.message[:_MESSAGE_WIDTH] + "..." * (len(self.message) > _MESSAGE_WIDTH)
-        lines = [f"{self.place}: error: {clipped}" if self.place else clipped]
+        lines = [_shown(f"{self.place}: error: {clipped}" if self.place else clipped)]
         if self.origin.source is not None:
             lines.append(self.origin.source.excerpt(self.origin.offset))
             others = tuple(p for p in self.origin.positions if p != self.position)
             if others or self.origin.name:
-                lines.append(f"note: from {Origin(self.origin.name, others)}")
+                lines.append(_shown(f"note: from {Origin(self.origin.name, others)}"))
         return "\n".join(lines)
 
 

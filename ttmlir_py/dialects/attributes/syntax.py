@@ -34,6 +34,10 @@ SPACED = {"ttnn.mesh_shape", "ttnn.mesh_offset", "ttcore.local_shape", "ttir.fla
 class WholeText(BuiltinAttribute):
     """An attribute or type that writes all of its own text; our parser reads it back."""
 
+    # Those of `BuiltinAttribute`, a dataclass without fields, would find any two alike.
+    __eq__ = Data.__eq__  # pyright: ignore[reportAssignmentType]
+    __hash__ = Data.__hash__  # pyright: ignore[reportAssignmentType]
+
     def text(self) -> str:
         raise NotImplementedError
 

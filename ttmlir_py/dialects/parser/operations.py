@@ -41,6 +41,8 @@ _STRUCTURE: dict[str, type[Operation]] = {
     "call": func.CallOp,
     "return": func.ReturnOp,
 }
+_REDUNDANT = ("dtype", "layout", "memory_config", "use_multicore", "in_place_halo")
+"""On a TTNN op that lacks them, these only restate the result's type or tune a kernel."""
 # The bound on its length keeps a file without line breaks linear.
 _LINE = re.compile(r'(?:%([\w$.-]++) = )?("[\w.]++")\(([%\w$.#, -]*+)\)(.{0,4000}+)$', re.MULTILINE)
 _TYPE = re.compile(r"tensor<[^<>\n]*+>|!ttnn\.device\b")
@@ -58,6 +60,7 @@ class ModuleParser(AttributeParser):
         """Parsing goes on past these, so that one run names them all."""
 
     def find_op(self, name: str) -> type[Operation] | None:
+        name = "ttir.empty" if name == "tensor.empty" else name
         if name not in OPS and name.startswith(("ttir.", "ttnn.")):
             importlib.import_module(f"ttmlir_py.dialects.{name.partition('.')[0]}")
         return OPS.get(name) or _STRUCTURE.get(name)
@@ -178,7 +181,7 @@ class ModuleParser(AttributeParser):
         op_type = self.find_op(token.text)
         if op_type is None:
             self.raise_error(self._unknown(token.text), token.span)
-        if token.text == "ttir.empty":
+        if op_type.name == "ttir.empty":
             self.parse_punctuation("(")
             self.parse_punctuation(")")
             attributes = self.parse_optional_attr_dict()
@@ -237,6 +240,9 @@ def _sort_out_stray_attributes(op: TensorOp) -> None:
         message = f"has no attribute '{name}'"
         if op.properties.get(name) == ArrayAttr(()):  # such as no activations: it asks for nothing
             del op.properties[name]
+            continue
+        if name in _REDUNDANT and ttcore.is_compiled(op.name):
+            op.properties.pop(name, None)
             continue
         if near := _misspelling(name, type(op), op.properties):
             raise op_error(op, message + near)
