@@ -83,6 +83,12 @@ def test_an_attribute_that_expands_without_bound_is_refused(width, depth, messag
         decode_binary(encoded(binary(calling("main", "", 0))), "")
 
 
+def test_an_argument_too_large_for_the_device_is_refused_before_it_is_made():
+    f = Writer()
+    data = encoded(binary(f.returning(f.input(tiles(1 << 20, 1 << 20)))))
+    assert try_case(Case({"in.ttnn": data}, ("ttrt", "run", "in.ttnn"))) == (1, None)
+
+
 def test_a_reader_that_stops_early_ends_the_command_quietly(sample, tmp_path):
     (tmp_path / "in.ttnn").write_bytes(sample.binary)
     command = [

@@ -1,10 +1,12 @@
 import csv
 import json
+import re
 from pathlib import Path
 
 import pytest
 
 from tests.api.programs import dense_layer
+from tests.cases import golden_path
 from tests.reports.programs import HOSTILE, TILE_BYTES, chain, leaking, with_host_op
 from ttmlir_py import Program
 
@@ -73,6 +75,21 @@ def test_memory_lists_every_block_after_each_op(ttrt):
     for view in (entry[name] for entry in entries.values() for name in ("dram", "l1", "l1_small")):
         sizes = [int(block["size"]) for block in view["block_table"]]
         assert sum(sizes) == view["total_bytes_per_bank"]
+
+
+def test_perf_times_each_op_on_the_vendor_device(ttrt, vendor):
+    vendor.close()
+    Path("layer.mlir").write_text(dense_layer())
+    text = ttrt("perf layer.mlir --backend ttnn")
+    (line,) = (line for line in text.splitlines() if " matmul " in line)
+    assert line.endswith((" us", " ms", " s")) and "measured times mean nothing" in text
+    assert {row["DURATION SOURCE"] for row in csv_rows("layer.mlir")} == {"estimate"}
+
+
+def test_a_mesh_and_its_exchanges_are_named(ttrt, shared):
+    model = golden_path(shared, "llama_small")
+    text = ttrt(f"run {model} --dry-run --options 'system=n300 parallelism=tensor'")
+    assert "on n300 as a 1x2 mesh" in text and re.search(r"exchanges .*\d+ all_reduce", text)
 
 
 def test_a_leak_names_its_op(ttrt):

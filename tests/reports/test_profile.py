@@ -53,7 +53,7 @@ def test_the_fullest_op_is_the_peak_and_no_two_blocks_overlap(name, shared):
         assert decision(op, found.system.chip, found.binary.settings).reason.text
 
 
-def test_a_wide_tilize_says_what_whole_rows_would_have_needed(shared):
+def test_a_wide_tilize_says_what_whole_rows_would_have_needed():
     decided = decision_on("to_layout", identity("32x32768"))
     (rows,) = (way for way in decided.others if way.strategy == "rows")
     assert decided.chosen.strategy == "blocks"
@@ -66,7 +66,8 @@ def test_a_forced_strategy_is_named_as_such():
     assert min(way.seconds for way in decided.others) < decided.chosen.seconds
 
 
-def test_a_matmul_lists_slower_ways_that_need_less_l1(shared):
+def test_a_matmul_lists_its_other_strategies(shared):
     decided = decision_on("matmul", seed_path(shared, "matmul_2048"))
     assert decided.reason.verdict == "fastest"
+    assert {way.strategy for way in decided.others} >= {"multicast a", "multicast b"}
     assert any(way.l1_bytes < decided.chosen.l1_bytes for way in decided.others)

@@ -23,7 +23,7 @@ _CONVERSIONS = ("to_layout", "to_memory_config")
 """These have no candidates: their operand and result are given, and the library does the rest."""
 _MEANINGFUL = ("activation", "weights_dtype")
 """The fields of a configuration that say what is computed, not how."""
-_NOTICEABLE = 0.99
+_NOTICEABLE = 0.95
 """An estimate is lower than another only below this share of it."""
 
 
@@ -100,7 +100,7 @@ def _reason(chosen: Way, others: tuple[Way, ...], room: int, by_vendor: bool) ->
         return Reason("others refused", "The vendor's library refuses every other way.")
     if not faster:
         count = len(accepted) + 1
-        return Reason("fastest", f"Of {count} possible ways, none has a lower estimate.")
+        return Reason("fastest", f"Of {count} possible ways, none is noticeably faster.")
     best = (fitting or faster)[0]
     rival = f"Another way ({best.strategy or best.forms}) is estimated at {time_text(best.seconds)}"
     if not fitting:
@@ -110,9 +110,7 @@ def _reason(chosen: Way, others: tuple[Way, ...], room: int, by_vendor: bool) ->
         return Reason("vendor's choice", f"{rival}, and tilize-strategy can force it.")
     if all(way.forms for way in fitting):
         return Reason("suits neighbours", f"{rival}, but with its tensors in another form.")
-    return Reason(
-        "not the fastest", f"{rival}, and would fit: an option or another compiler chose."
-    )
+    return Reason("not the fastest", f"{rival}, and would fit.")
 
 
 def _is_forced(call: Call, chip: Chip) -> bool:

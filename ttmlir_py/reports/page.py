@@ -15,7 +15,7 @@ from ttmlir_py.hardware.tensors import TensorSpec
 from ttmlir_py.hardware.topology import find_mesh, links, mesh_of
 from ttmlir_py.reports.alternatives import Decision, decision
 from ttmlir_py.reports.profile import Op, Profile
-from ttmlir_py.reports.summary import form_text, system_name
+from ttmlir_py.reports.summary import form_text, system_name, without_folders
 from ttmlir_py.schemas.validation import trusting
 
 _SCRIPTS = ("text.js", "charts.js", "table.js", "detail.js", "main.js")
@@ -69,6 +69,7 @@ def _function(profile: Profile) -> dict[str, Any]:
                 "decision": decisions.setdefault(decided._replace(room=0), len(decisions)),
                 "room": decided.room,
                 "location": op.instruction.location,
+                "place": without_folders(op.instruction.location),
                 "once": op.runs_once,
                 "l1": op.l1_bytes,
                 "dram": op.dram_bytes,

@@ -1,8 +1,10 @@
 """Systems, memory figures and tensors in a few readable lines."""
 
+import re
 from collections import Counter
 from typing import TYPE_CHECKING
 
+from ttmlir_py.hardware.calls import rule_for
 from ttmlir_py.hardware.presets import PRESET_NAMES, preset
 from ttmlir_py.hardware.system import Chip, System
 from ttmlir_py.hardware.tensors import Space, TensorSpec
@@ -12,9 +14,10 @@ if TYPE_CHECKING:
     from ttmlir_py.numerics.dtypes import Array
     from ttmlir_py.runtime.device import Device
     from ttmlir_py.schemas.fit import Usage
-    from ttmlir_py.schemas.records import Port
+    from ttmlir_py.schemas.records import Function, Port
 
 _MOST_HOST_OPS = 5
+_POSITION = re.compile(r":\d+:\d+")
 
 
 def size_text(size: float) -> str:
@@ -47,6 +50,12 @@ def system_name(system: System) -> str:
     count = len(system.chips)
     described = f"{f'{count} x ' if count > 1 else ''}{system.chip.arch} {system.chip.grid}"
     return next((name for name in PRESET_NAMES if preset(name) == system), described)
+
+
+def without_folders(location: str) -> str:
+    """`model.mlir:3:8 (fc1)` for `/home/me/model.mlir:3:8 (fc1)`."""
+    position = _POSITION.search(location)
+    return location[location.rfind("/", 0, position.start()) + 1 :] if position else location
 
 
 def heading(file: str, function: str, device: "Device") -> str:
@@ -104,6 +113,15 @@ def usage_lines(usage: "Usage") -> list[str]:
         others = f", and {count - 1} more" if count > 1 else ""
         lines.append(f"  host op    {op} at {place}{others}")
     return lines
+
+
+def exchange_lines(function: "Function") -> list[str]:
+    """The ops of each run that send data between chips."""
+    from ttmlir_py.hardware.ops.collective import FabricRule
+
+    ops = Counter(step.call.op for step in function.instructions)
+    counts = [f"{n} {op}" for op, n in ops.most_common() if isinstance(rule_for(op), FabricRule)]
+    return [f"  exchanges  {', '.join(counts)}"] if counts else []
 
 
 def form_text(spec: TensorSpec) -> str:

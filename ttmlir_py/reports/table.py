@@ -1,10 +1,9 @@
 """A profile as the table that `ttrt perf` prints."""
 
-import os
 from collections.abc import Iterator, Mapping, Sequence
 
 from ttmlir_py.reports.profile import Kind, Op, Profile, estimated_seconds, seconds_by_bound
-from ttmlir_py.reports.summary import printable, size_text, time_text, usage_lines
+from ttmlir_py.reports.summary import printable, size_text, time_text, usage_lines, without_folders
 
 Measured = Mapping[int, float]
 """Seconds, by an op's index in its profile."""
@@ -67,7 +66,7 @@ def _cells(index: int, op: Op, measured: Measured | None) -> list[str]:
     cells = [
         str(index),
         op.call.op,
-        _short(printable(op.instruction.location)),
+        _short(op.instruction.location),
         ", ".join(map(str, op.call.outputs[:1])),
         "HOST" if op.kind is Kind.HOST else op.strategy,
         str(op.footprint.cores or "") if is_launched else "",
@@ -82,9 +81,8 @@ def _cells(index: int, op: Op, measured: Measured | None) -> list[str]:
 
 
 def _short(location: str) -> str:
-    """A file's place without its folders. The CSV has the whole."""
-    if location[-1:].isdigit() and ":" in location:
-        location = os.path.basename(location)
+    """The CSV has the whole."""
+    location = printable(without_folders(location))
     return (
         location
         if len(location) <= _LONGEST_LOCATION

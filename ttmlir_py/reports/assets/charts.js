@@ -120,12 +120,20 @@ class Timeline {
       // Whole pixels, and at least one: a peak must show even among ten thousand ops.
       const [left, right] = [place, place + length].map((at) => Math.round(this.x(at)));
       const [gap, tall] = [this.step > 5 ? 1 : 0, Math.max(size * scale, 1)];
-      pen.fillRect(left, top + height - address * scale - tall, Math.max(right - left - gap, 1), tall);
+      pen.fillRect(
+        left,
+        top + height - address * scale - tall,
+        Math.max(right - left - gap, 1),
+        tall,
+      );
     };
   }
 
   drawL1() {
-    const { ops, system: { l1Size, l1Base, l1Small } } = this;
+    const {
+      ops,
+      system: { l1Size, l1Base, l1Small },
+    } = this;
     const fill = this.lane(LANES.l1, "L1", l1Size, sizeText(l1Size), true);
     this.use("reserved");
     fill(0, ops.length, 0, l1Base);
@@ -159,7 +167,9 @@ class Timeline {
     for (const bound of new Set(this.ops.map((op) => op.call.bound))) {
       this.use("faint");
       this.use(bound);
-      this.ops.forEach(({ call }, place) => call.bound === bound && fill(place, 1, 0, call.seconds));
+      this.ops.forEach(
+        ({ call }, place) => call.bound === bound && fill(place, 1, 0, call.seconds),
+      );
     }
   }
 
@@ -168,7 +178,11 @@ class Timeline {
     this.use("faint");
     this.pen.font = `11px ${this.style.fontFamily}`;
     this.pen.textAlign = "left";
-    for (let place = 0; place < this.ops.length && this.x(place) < this.width - 40; place += every) {
+    for (
+      let place = 0;
+      place < this.ops.length && this.x(place) < this.width - 40;
+      place += every
+    ) {
       this.pen.fillText(`#${this.ops[place].index}`, this.x(place), PLOT_HEIGHT - 9);
     }
   }

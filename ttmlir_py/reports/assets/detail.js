@@ -21,7 +21,9 @@ function showDetail(op, program, system) {
     element("h3", "Tensors"),
     tableOf("", [...tensorRows("in", call.operands), ...tensorRows("out", call.results)]),
     call.attributes.length > 0 && element("h3", "Attributes"),
-    ...call.attributes.map(([name, text]) => element("p.mono", element("span.hint", name), ` ${text}`)),
+    ...call.attributes.map(([name, text]) =>
+      element("p.mono", element("span.hint", name), ` ${text}`),
+    ),
   ];
   byId("detail").replaceChildren(...sections.filter(Boolean));
 }
@@ -52,7 +54,9 @@ function waysTable({ decision: { chosen, others }, room }) {
     return element(way === chosen ? "tr.won" : "tr", name, cells);
   });
   const headings = ["cores", "L1 needed", "est. time"].map((name) => element("th.number", name));
-  return ways.length > 0 && tableOf("ways", [element("tr", element("th", "way"), headings), ...rows]);
+  return (
+    ways.length > 0 && tableOf("ways", [element("tr", element("th", "way"), headings), ...rows])
+  );
 }
 
 function l1Map(op, { ops, tensors }, { l1Size, l1Base, l1Small }) {
@@ -74,7 +78,14 @@ function l1Map(op, { ops, tensors }, { l1Size, l1Base, l1Small }) {
     return row(hexadecimal(address), label, size);
   });
   const rest = blocks.slice(MOST_LISTED_BLOCKS);
-  if (rest.length) rows.push(row("", element("td", `${rest.length} more`), sum(rest, (b) => b.size)));
+  if (rest.length)
+    rows.push(
+      row(
+        "",
+        element("td", `${rest.length} more`),
+        sum(rest, (b) => b.size),
+      ),
+    );
   rows.push(row("", element("td.hint", "free"), l1Size - sum(blocks, (block) => block.size)));
   return [meter(blocks, l1Size), tableOf("blocks", rows)];
 }
@@ -85,7 +96,9 @@ function placement({ cores, coreRanges }, { grid, mesh, neighbours }) {
     const holds = ({ x0, y0, x1, y1 }) => x0 <= x && x <= x1 && y0 <= y && y <= y1;
     return coreRanges.length ? coreRanges.some(holds) : number < cores;
   };
-  const dots = Array.from({ length: grid.x * grid.y }, (_, n) => element(isBusy(n) ? "i.busy" : "i"));
+  const dots = Array.from({ length: grid.x * grid.y }, (_, n) =>
+    element(isBusy(n) ? "i.busy" : "i"),
+  );
   const chips = mesh.flat().map((chip) => {
     const title = `chip ${chip}, linked to ${neighbours[chip].join(", ") || "no other"}`;
     return Object.assign(element("span", String(chip)), { title });

@@ -23,20 +23,37 @@ function timeFigure(ops) {
     .filter((bound) => bound.size)
     .sort((a, b) => b.size - a.size);
   bounds.forEach((bound, n) => (bound.address = sum(bounds.slice(0, n), (each) => each.size)));
-  const shares = bounds.map(({ kind, size }) => element(`li.${kind}`, `${kind} ${shareText(size, total)}`));
+  const shares = bounds.map(({ kind, size }) =>
+    element(`li.${kind}`, `${kind} ${shareText(size, total)}`),
+  );
   const legend = element("ul.legend", shares);
-  return figure("Estimated time", timeText(total), "a run; not measured", meter(bounds, total), legend);
+  return figure(
+    "Estimated time",
+    timeText(total),
+    "a run; not measured",
+    meter(bounds, total),
+    legend,
+  );
 }
 
 function memoryFigure(name, kind, used, limit, scope) {
   const note = element("p.hint", `${shareText(used, limit)} of ${scope}`);
-  return figure(name, sizeText(used), `of ${sizeText(limit)}`, meter([{ kind, size: used }], limit), note);
+  return figure(
+    name,
+    sizeText(used),
+    `of ${sizeText(limit)}`,
+    meter([{ kind, size: used }], limit),
+    note,
+  );
 }
 
 function opsFigure(ops) {
   const of = (kind) => ops.filter((op) => op.call.kind === kind).length;
   const host = element(of("host") ? "p.bad" : "p.hint", `${count(of("host"))} on the host`);
-  const rest = element("p.hint", `views: ${count(of("view"))}, transfers: ${count(of("transfer"))}`);
+  const rest = element(
+    "p.hint",
+    `views: ${count(of("view"))}, transfers: ${count(of("transfer"))}`,
+  );
   return figure("Ops in a run", count(of("device")), "on the device", host, rest);
 }
 
@@ -55,14 +72,31 @@ function showPhase(phases, shown) {
 }
 
 function showFunction({ ops, calls, decisions, tensors }) {
-  const resolved = (op, index) => ({ ...op, index, call: calls[op.call], decision: decisions[op.decision] });
+  const resolved = (op, index) => ({
+    ...op,
+    index,
+    call: calls[op.call],
+    decision: decisions[op.decision],
+  });
   program = { ops: ops.map(resolved), tensors };
   const everyRun = { name: "Every run", ops: program.ops.filter((op) => !op.once) };
   const once = { name: "Once", ops: program.ops.filter((op) => op.once) };
   byId("figures").replaceChildren(
     timeFigure(everyRun.ops),
-    memoryFigure("Peak L1", "tensor", peak(ops, (op) => op.l1), system.l1Size - system.l1Base, "a core's usable L1"),
-    memoryFigure("Peak DRAM", "dram", peak(ops, (op) => op.dram), system.dramSize, "a chip, weights included"),
+    memoryFigure(
+      "Peak L1",
+      "tensor",
+      peak(ops, (op) => op.l1),
+      system.l1Size - system.l1Base,
+      "a core's usable L1",
+    ),
+    memoryFigure(
+      "Peak DRAM",
+      "dram",
+      peak(ops, (op) => op.dram),
+      system.dramSize,
+      "a chip, weights included",
+    ),
     opsFigure(everyRun.ops),
   );
   showPhase(once.ops.length ? [everyRun, once] : [everyRun], everyRun);
@@ -72,5 +106,6 @@ const picker = byId("function");
 picker.append(...functions.map(({ name }) => element("option", `@${name}`)));
 picker.disabled = functions.length === 1;
 picker.addEventListener("change", () => showFunction(functions[picker.selectedIndex]));
-byId("system").textContent = `on ${system.name}: ${system.arch}, ${system.grid.y}x${system.grid.x} cores`;
+byId("system").textContent =
+  `on ${system.name}: ${system.arch}, ${system.grid.y}x${system.grid.x} cores`;
 showFunction(functions[0]);

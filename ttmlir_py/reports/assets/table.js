@@ -3,17 +3,21 @@
 const ROW_HEIGHT = 26;
 const SPARE_ROWS = 8;
 const unlessZero = (text) => (value) => (value ? text(value) : "");
-const withoutFolders = (location) => location.replace(/^.*[\\/](?=[^\\/]*:\d+:\d+$)/, "");
 const onDevice = (value) => (op) => (op.call.kind === "device" ? value(op) : 0);
 
 const COLUMNS = [
   { name: "#", value: (op) => op.index, style: "number.hint" },
   { name: "Op", value: (op) => op.call.op, style: "name" },
-  { name: "Location", value: (op) => op.location, text: withoutFolders, style: "hint" },
+  { name: "Location", value: (op) => op.place, style: "place" },
   { name: "Result", value: (op) => op.call.results[0]?.type ?? "" },
   { name: "Strategy", value: (op) => op.call.strategy },
   { name: "Why", value: (op) => op.decision.verdict },
-  { name: "Cores", value: onDevice((op) => op.call.cores), text: unlessZero(count), isAmount: true },
+  {
+    name: "Cores",
+    value: onDevice((op) => op.call.cores),
+    text: unlessZero(count),
+    isAmount: true,
+  },
   { name: "L1 in use", value: onDevice((op) => op.l1), text: unlessZero(sizeText), isAmount: true },
   { name: "DRAM moved", value: (op) => op.call.moved, text: unlessZero(sizeText), isAmount: true },
   { name: "Est. time", value: (op) => op.call.seconds, text: unlessZero(timeText), isAmount: true },
@@ -45,7 +49,8 @@ class OpTable {
     const lowest = top + 2 * ROW_HEIGHT - table.clientHeight;
     const isFar = Math.max(table.scrollTop - top, lowest - table.scrollTop) > ROW_HEIGHT;
     const nearest = Math.min(top, Math.max(table.scrollTop, lowest));
-    if (top >= 0) table.scrollTop = isFar ? (top + lowest) / 2 : nearest;
+    const centred = ROW_HEIGHT * Math.round((top + lowest) / 2 / ROW_HEIGHT);
+    if (top >= 0) table.scrollTop = isFar ? centred : nearest;
     this.draw();
   }
 
@@ -106,7 +111,8 @@ class OpTable {
     const cells = COLUMNS.map(({ value, text = String, style = "", isAmount, isColoured }) => {
       const shown = text(value(op));
       const classes = isAmount ? "number" : isColoured && shown ? `dot.${shown}` : style;
-      return Object.assign(element(`div.${classes}`, shown), { role: "gridcell", title: shown });
+      const cell = element(`div.${classes}`, element("bdi", shown));
+      return Object.assign(cell, { role: "gridcell", title: shown });
     });
     const row = element(`div.row.on-${op.call.kind}`, cells);
     Object.assign(row, { role: "row", ariaSelected: String(op === this.marked) });

@@ -76,9 +76,10 @@ class _Run:
         times, results, misses = {}, {}, []
         for index, function in functions.items():
             reference = references.get(index)
+            figures = [*self._memory_lines(function), *summary.exchange_lines(function)]
             inputs = self._inputs(function, reference)
             outputs, durations = self._timed(function, inputs)
-            self._report(function, inputs, outputs, durations)
+            self._report(function, inputs, outputs, [*figures, summary.time_line(durations)])
             times[f"program_index_{index}"] = {
                 f"loop_{n}": {"total_duration_ns": each} for n, each in enumerate(durations)
             }
@@ -139,6 +140,16 @@ class _Run:
                 "note: the vendor's mock computes nothing, so the values mean nothing"
             )
 
+    def _memory_lines(self, function: Function) -> list[str]:
+        """What overflows the model is refused here, before any argument is made for it."""
+        try:
+            return summary.usage_lines(self.program.usage(function.name))
+        except FitError as error:
+            if self.flags.backend == "model" and not self.flags.ignore_version:
+                raise
+            # Footprints err high, so the vendor may still run it.
+            return [f"  memory     unknown: by the model, {error.message}"]
+
     def _inputs(self, function: Function, reference: "Reference | None") -> list[Any]:
         if self.flags.dry_run and self.flags.inputs is None:
             return [None] * len(function.inputs)
@@ -172,7 +183,7 @@ class _Run:
         return outputs, durations
 
     def _report(
-        self, function: Function, inputs: list[Any], outputs: list[Array], durations: list[int]
+        self, function: Function, inputs: list[Any], outputs: list[Array], figures: list[str]
     ) -> None:
         program, has_values = self.program, self.program.device.has_values
         title = summary.heading(str(self.file), function.name, program.device)
@@ -180,12 +191,7 @@ class _Run:
         for index, (port, output) in enumerate(zip(function.outputs, outputs, strict=True)):
             values = f"  {summary.values_text(output)}" if has_values else ""
             lines.append(f"  result {index:<3} {summary.port_text(port)}{values}")
-        try:
-            lines += summary.usage_lines(program.usage(function.name))
-        except FitError as error:  # Footprints err high, so the vendor may still have run it.
-            lines.append(f"  memory     unknown: by the model, {error.message}")
-        lines.append(summary.time_line(durations))
-        self.session.say("\n".join(lines))
+        self.session.say("\n".join([*lines, *figures]))
         if self.flags.print_input_output_tensors and not self.flags.dry_run:
             for kind, arrays in (("argument", inputs), ("result", outputs)):
                 for index, array in enumerate(arrays):
