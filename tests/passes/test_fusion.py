@@ -94,6 +94,16 @@ def linear_scaled_and_activated(x, matrix, bias, scale):
     return (((x.reshape(80, 64) @ matrix).reshape(2, 40, 96) + bias) * scale).relu()
 
 
+@case([X, weight(64, 96), weight(3, 32)], "linear")
+def bias_of_each_head(x, matrix, bias):
+    return (x @ matrix).reshape(2, 40, 3, 32) + bias
+
+
+@case([X, weight(64, 96), f32(96, parameter=True), f32(96, parameter=True)], "linear")
+def batch_norm_in_f32(x, matrix, mean, scale):
+    return cast((cast(x @ matrix, "f32") - mean) * scale, "bf16").relu()
+
+
 @case([X, weight(64, 96)], "matmul add")
 def product_used_twice(x, matrix):
     product = x @ matrix

@@ -7,11 +7,13 @@ from xdsl.ir import SSAValue
 
 from ttmlir_py.dialects import ttir
 from ttmlir_py.dialects.types import dtype_of, shape_of, spec_of
+from ttmlir_py.hardware.formats import DataType
 from ttmlir_py.hardware.tensors import Shape
 from ttmlir_py.passes.rules import Rewriter, Rules, sole_producer
 
 EPILOGUES = Rules()
 
+_AFFINE = (ttir.AddOp, ttir.SubtractOp, ttir.MultiplyOp, ttir.DivOp)
 Layer = ttir.MatrixProduct | ttir.ConvolutionOp
 
 
@@ -87,6 +89,28 @@ def scale(op: ttir.BinaryOp, b: Rewriter) -> SSAValue | None:
         scaled = b(type(op), weight, b.reshape(other, shape))
         return _rebuilt(layer, scaled, None if bias is None else b(type(op), bias, other), b)
     return None
+
+
+@EPILOGUES.on(ttir.TypecastOp)
+def norm_in_f32(op: ttir.TypecastOp, b: Rewriter) -> SSAValue | None:
+    """Flax applies a bf16 layer's batch norm in f32. Restated in bf16, it folds into the layer."""
+    if (dtype_of(op.input), dtype_of(op.result)) != (DataType.F32, DataType.BF16):
+        return None
+    steps: list[ttir.BinaryOp] = []
+    value = op.input
+    while isinstance(step := sole_producer(value, ttir.BinaryOp), _AFFINE):
+        steps.insert(0, step)
+        value = step.lhs
+    cast = sole_producer(value, ttir.TypecastOp)
+    layer = None if cast is None else _layer(cast.input, op)
+    if layer is None or not b.constants.issuperset([*layer.operands[1:], *(s.rhs for s in steps)]):
+        return None
+    if any(shape_of(step.rhs) != _channel_shape(layer) for step in steps):
+        return None
+    value = layer.result
+    for step in steps:
+        value = b(type(step), value, b.cast(step.rhs, DataType.BF16))
+    return value
 
 
 @EPILOGUES.on(ttir.UnaryOp)

@@ -1,6 +1,7 @@
 """Moves permutes and reshapes down past their users, towards the inverses that cancel them."""
 
 from collections.abc import Callable, Sequence
+from itertools import dropwhile
 from math import prod
 
 from xdsl.ir import SSAValue
@@ -113,8 +114,10 @@ def _broadcastable(operand: Shape, shape: Shape, source: Shape) -> Shape | None:
         return source
     if prod(operand) == 1:
         return (1,) * len(source)
-    if prod(operand) == operand[-1] and source[-1:] == operand[-1:]:
-        return (*[1] * (len(source) - 1), operand[-1])
+    # One row of the source, which the reshape may have split into several dimensions.
+    row = tuple(dropwhile(lambda size: size == 1, operand))
+    if row == shape[-len(row) :] and source[-1:] == (prod(row),):
+        return (*[1] * (len(source) - 1), prod(row))
     return None
 
 
