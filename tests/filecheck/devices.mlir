@@ -10,7 +10,7 @@
 // MESH: workerGrid = #ttcore.grid<7x8,{{.*}}meshShape = 1x2, chipIds = [0, 1]>
 
 // RUN: not ttmlir-opt --ttcore-register-device="system=n150 mesh-shape=1,2" %s | FileCheck %s --check-prefix=FEW
-// FEW: a 1x2 mesh needs 2 chips, but the system has 1
+// FEW: a 1x2 mesh needs 2 chips; the system has 1
 
 // A module keeps its own system unless another is named.
 // RUN: ttmlir-opt --ttcore-register-device=mock-system-desc-arch=blackhole %s | ttmlir-opt --ttcore-register-device | FileCheck %s --check-prefix=OWN

@@ -12,6 +12,7 @@ from ttmlir_py.errors import CompileError, InputError
 from ttmlir_py.hardware.presets import DEFAULT_PRESET, preset, presets_of
 from ttmlir_py.hardware.system import Arch, System
 from ttmlir_py.hardware.topology import ONE_CHIP, Mesh, find_mesh, has_mesh, mesh_text, meshes_of
+from ttmlir_py.passes.merge_modules import merge_modules
 from ttmlir_py.passes.options import DEFAULTS, Options
 from ttmlir_py.passes.rewriting import functions
 from ttmlir_py.schemas.descriptors import load_system
@@ -32,6 +33,7 @@ class RegisterDevice(ModulePass):
     options: Options = DEFAULTS
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
+        merge_modules(op)
         stated = _stated_mesh(op, self.options)
         system = _system(op, self.options, stated)
         rows, columns = stated or _default_mesh(system, self.options)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from copy import copy
+from math import sqrt
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -20,6 +21,7 @@ from ttmlir_py.numerics.dtypes import Array
 from ttmlir_py.numerics.kernels import only_moves
 from ttmlir_py.numerics.meshes import has_chips_in_front
 from ttmlir_py.numerics.rounding import round_to
+from ttmlir_py.passes.merge_modules import merge_modules
 from ttmlir_py.passes.reference import near_ties
 from ttmlir_py.passes.reference.spreading import spread
 from ttmlir_py.passes.reference.steps import Flattener, Step
@@ -47,6 +49,7 @@ class Precision(NamedTuple):
 
 
 def _functions(module: ModuleOp) -> dict[str, FuncOp]:
+    merge_modules(module)
     ops = ttcore.device_module(module).ops
     return {op.sym_name.data: op for op in ops if isinstance(op, FuncOp) and op.body.blocks}
 
@@ -214,7 +217,9 @@ def _as_on_device(step: Step, results: Sequence[Array], precision: Precision) ->
         )
         is_f32 = precision.stored(step.instruction.call.input(0).dtype) is DataType.F32
         kept = 1 - max(precision.product_shortfall, _F32_SHORTFALL * is_f32)
-        results = [result * kept + noise * np.float32(precision.product_error * finite_rms(result))]
+        # A few results are a poor sample, of their own size and of the noise.
+        error = precision.product_error * (1 + 3 / sqrt(max(result.size, 1)))
+        results = [result * kept + noise * np.float32(error * finite_rms(result))]
     return [
         round_to(array, precision.stored(spec.dtype)) if spec.dtype.is_float else array
         for array, spec in zip(results, step.specs, strict=True)

@@ -27,6 +27,7 @@ _STEP_FUNCTIONS = (
     ttir.SignOp,
     ttir.TruncOp,
 )
+_QUANTIZERS = (ttir.QuantizeOp, ttir.QuantizeUnrolledOp)
 
 Results = tuple[Array, ...]
 
@@ -34,7 +35,9 @@ Results = tuple[Array, ...]
 def decides(step: Step) -> bool:
     if step.op_class is ttir.TypecastOp:
         return not step.specs[0].dtype.is_float
-    return issubclass(step.op_class, (*_STEP_FUNCTIONS, ttir.ArgMaxOp, ttir.RankingOp))
+    return issubclass(
+        step.op_class, (*_STEP_FUNCTIONS, *_QUANTIZERS, ttir.ArgMaxOp, ttir.RankingOp)
+    )
 
 
 def slack(exact: Array, rounded: Array, dtype: DataType) -> Array | None:
@@ -68,7 +71,8 @@ def extreme(
     if step.op_class is ttir.ArgMaxOp:
         return _argmax(step, first, margin, greatest)
     # The op changes its value only at the ends of the range, or at a tie inside it.
-    tie = operands[1].astype(np.float64) if len(operands) > 1 else 0.0
+    is_binary = len(operands) > 1 and step.op_class not in _QUANTIZERS
+    tie = operands[1].astype(np.float64) if is_binary else 0.0
     probes = first - margin, np.clip(tie, first - margin, first + margin), first + margin
     outcomes = [step.compute([probe, *operands[1:]])[0] for probe in probes]
     return ((np.max if greatest else np.min)(outcomes, axis=0),)
