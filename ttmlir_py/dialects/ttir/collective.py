@@ -94,10 +94,10 @@ class MeshShardOp(ResizingOp):
     def check(self) -> None:
         super().check()
         require(self.shard_type != "maximal", "shard_type must be devices, replicate or identity")
-        dims, rank = self.shard_dims, len(shape_of(self.input))
+        dims = self.shard_dims
         require(
-            len(dims) <= 2 and all(-1 <= dim < max(rank, 1) for dim in dims),
-            f"shard_dims must be at most two of -1 to {rank - 1}, but is {list(dims)}",
+            len(dims) <= 2 and min(dims, default=0) >= -1,
+            f"shard_dims must have a dimension or -1 for each axis, but is {list(dims)}",
         )
 
 
