@@ -195,6 +195,8 @@ def _spec(table: Document) -> TensorSpec:
 
 def _value(table: Document, earlier: list[Any], constants: list[Dense]) -> Any:
     items = [earlier[index] for index in table["items"]]
+    if table["kind"] in ("Params", "Config"):
+        require(all(isinstance(name, str) for name in items[::2]), "a name is not text")
     match table["kind"]:
         case "Null":
             return None
