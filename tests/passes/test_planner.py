@@ -147,6 +147,11 @@ def test_overflowing_dram_names_the_op_and_the_largest_tensors():
     assert "parallelism=data" in message
 
 
+def test_a_tensor_that_no_system_holds_is_refused_before_planning():
+    with pytest.raises(ttmlir_py.CompileError, match="takes 4,000,000,000,000 B"):
+        ttmlir_py.compile(Row("exp", [f32(10**6, 10**6)]).text)
+
+
 def test_layout_override():
     program = ttmlir_py.compile(CHAIN.text, override_output_layout="exp=2x1:height_sharded")
     placements = [call.output.sharding for call in calls_of(program) if call.output.sharding]

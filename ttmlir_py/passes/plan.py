@@ -6,7 +6,8 @@ from xdsl.dialects.func import FuncOp
 from xdsl.ir import Block
 
 from ttmlir_py.dialects import ttcore, ttnn
-from ttmlir_py.dialects.types import retype, spec_of
+from ttmlir_py.dialects.diagnostics import op_error
+from ttmlir_py.dialects.types import is_tensor, retype, spec_of
 from ttmlir_py.hardware.calls import Target
 from ttmlir_py.hardware.formats import round_up
 from ttmlir_py.hardware.system import Chip
@@ -19,6 +20,8 @@ from ttmlir_py.passes.rewriting import functions, replace
 
 _RESIDENT_SHARE = 0.6
 """Of the L1 that tensors may take. The rest is kept for circular buffers and scratch."""
+_MOST_CHIPS = 32
+"""A tensor that fewer chips could hold is planned, so that the error can suggest a mesh."""
 _L1_SMALL_STEP = 4096
 
 
@@ -33,6 +36,8 @@ class Plan(ConfiguredPass):
         options, unplanned = self.options, list(functions(op))
         overrides = Overrides(options, op)
         limits = _limits(ttcore.system_of(op).chip, options)
+        for function in unplanned:
+            _refuse_the_hopeless(function, limits.target.chip)
         on_host = options.enable_const_eval and options.enable_cpu_hoisted_const_eval
         # L1-small is set aside before anything runs, yet only a plan says how much is needed.
         while True:
@@ -52,6 +57,19 @@ class Plan(ConfiguredPass):
         for name, value in settings.items():
             if value:
                 ttcore.set_discardable(ttcore.device_module(op).attributes, f"ttnn.{name}", value)
+
+
+def _refuse_the_hopeless(function: FuncOp, chip: Chip) -> None:
+    """At once, rather than after cutting the op into a million pieces."""
+    dram = chip.num_dram_channels * chip.dram_bank_bytes
+    for op in function.body.ops:
+        for spec in map(spec_of, filter(is_tensor, (*op.operands, *op.results))):
+            if (size := spec.volume * spec.dtype.bits // 8) > _MOST_CHIPS * dram:
+                raise op_error(
+                    op,
+                    f"does not fit: the tensor {spec} takes {size:,} B, which is more than "
+                    f"{_MOST_CHIPS} times a chip's {dram:,} B of DRAM",
+                )
 
 
 def _limits(chip: Chip, options: Options) -> Limits:
