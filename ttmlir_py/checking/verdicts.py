@@ -120,10 +120,11 @@ def check(
             comparisons.append(compare(actual, expected, allowed))
         else:
             comparisons.append(compare(actual, expected._replace(rounded=None), tolerance))
-    worst: dict[int, Comparison] = {}
-    for (index, _), each in zip(reference.results, comparisons, strict=True):
-        worst[index] = max(worst.get(index, each), each, key=lambda c: (not c.passed, c.error))
-    verdict = Verdict(compiled.name, tuple(worst.values()))
+    by_result: list[list[Comparison]] = [[] for _ in compiled.outputs]
+    for (index, _), comparison in zip(reference.results, comparisons, strict=True):
+        by_result[index].append(comparison)
+    worst = (max(chips, key=lambda each: (not each.passed, each.error)) for chips in by_result)
+    verdict = Verdict(compiled.name, tuple(worst))
     if verdict.passed and dump is None:
         return verdict
     tracer = Tracer(reference, precision, dump)
