@@ -1,5 +1,16 @@
 """The one family of exceptions that the toolchain raises."""
 
+import re
+
+_CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
+_LONGEST_LINE = 1000
+
+
+def terminal_safe(text: str) -> str:
+    """Messages quote their input, which must not drive or flood the terminal."""
+    lines = _CONTROL.sub(" ", text).split("\n")
+    return "\n".join(line[:_LONGEST_LINE] + "..." * (len(line) > _LONGEST_LINE) for line in lines)
+
 
 class Error(Exception):
     """A failure with a message for the user. `location` is `file:line:column` or a name."""
@@ -10,7 +21,8 @@ class Error(Exception):
         self.location = location
 
     def __str__(self) -> str:
-        return f"{self.location}: error: {self.message}" if self.location else self.message
+        place = f"{self.location}: error: " if self.location else ""
+        return terminal_safe(place + self.message)
 
 
 class InputError(Error):

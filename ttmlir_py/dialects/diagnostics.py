@@ -10,17 +10,10 @@ from xdsl.dialects.builtin import LocationAttr
 from xdsl.ir import Attribute, Data, Operation
 
 from ttmlir_py.dialects.attributes.syntax import WholeText, quoted
-from ttmlir_py.errors import CompileError
+from ttmlir_py.errors import CompileError, terminal_safe
 
 MAX_SHOWN_ERRORS = 20
 _EXCERPT_WIDTH = 160
-_MESSAGE_WIDTH = 1000
-_UNPRINTABLE = re.compile(r"[\x00-\x1f\x7f-\x9f]")
-
-
-def _shown(text: str) -> str:
-    """Control characters from the input must not reach the terminal. Line breaks are ours."""
-    return "\n".join(_UNPRINTABLE.sub(" ", line) for line in text.split("\n"))
 
 
 class Note(UserWarning):
@@ -62,7 +55,7 @@ class Source:
         before = "..." if start > line_start else ""
         after = "..." if len(line) > _EXCERPT_WIDTH else ""
         caret = " " * (len(before) + offset - start) + "^"
-        return f"{before}{_UNPRINTABLE.sub(' ', line[:_EXCERPT_WIDTH])}{after}\n{caret}"
+        return f"{before}{line[:_EXCERPT_WIDTH]}{after}\n{caret}"
 
 
 class Origin(NamedTuple):
@@ -112,7 +105,7 @@ def origin_of(op: Operation) -> Origin:
 
 def location_text(op: Operation) -> str:
     """Such as `in.mlir:12:8 (conv1, model.py:40:11)`; empty if nothing is known."""
-    return _UNPRINTABLE.sub(" ", str(origin_of(op)))
+    return terminal_safe(str(origin_of(op)).replace("\n", " "))
 
 
 def location_name(op: Operation) -> str:
@@ -134,13 +127,14 @@ class Diagnostic(NamedTuple):
         return str(self.position or self.origin)
 
     def __str__(self) -> str:
-        clipped = self.message[:_MESSAGE_WIDTH] + "..." * (len(self.message) > _MESSAGE_WIDTH)
-        lines = [_shown(f"{self.place}: error: {clipped}" if self.place else clipped)]
+        lines = [
+            terminal_safe(f"{self.place}: error: {self.message}" if self.place else self.message)
+        ]
         if self.origin.source is not None:
             lines.append(self.origin.source.excerpt(self.origin.offset))
             others = tuple(p for p in self.origin.positions if p != self.position)
             if others or self.origin.name:
-                lines.append(_shown(f"note: from {Origin(self.origin.name, others)}"))
+                lines.append(terminal_safe(f"note: from {Origin(self.origin.name, others)}"))
         return "\n".join(lines)
 
 

@@ -8,6 +8,9 @@ from ttmlir_py.hardware.formats import TILE, DataType, ceil_div, round_up
 
 Shape = tuple[int, ...]
 
+MAX_RANK = 32
+MAX_ELEMENTS = 1 << 40
+
 
 class Layout(StrEnum):
     ROW_MAJOR = "row_major"

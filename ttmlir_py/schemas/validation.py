@@ -7,13 +7,11 @@ from ttmlir_py.errors import InputError
 from ttmlir_py.hardware.calls import Call, Refused, footprint
 from ttmlir_py.hardware.params import Dense, Params
 from ttmlir_py.hardware.system import MOST_CHIPS, Chip
-from ttmlir_py.hardware.tensors import TensorSpec
+from ttmlir_py.hardware.tensors import MAX_ELEMENTS, MAX_RANK, TensorSpec
 from ttmlir_py.hardware.topology import ONE_CHIP, Mesh, mesh_of
 from ttmlir_py.schemas.parts import cuts_of, part_of
 from ttmlir_py.schemas.records import DEALLOCATE, LOAD_CACHED, Binary, Function, Instruction, Port
 
-MAX_RANK = 32
-MAX_ELEMENTS = 1 << 40
 MAX_NESTING = 32
 """Of the values in an attribute, and of run-once functions."""
 MAX_EXPANSION = 1 << 22
