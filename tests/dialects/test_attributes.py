@@ -118,7 +118,7 @@ def test_resources_belong_to_their_file():
         ("dense<-1> : tensor<2xui8>", "'-1' is not a value of type u8"),
         ('dense<"0x000000"> : tensor<2xf32>', "takes 8 bytes, but 3 are given"),
         ("dense_resource<__elided__> : tensor<2xf32>", "no data for the resource '__elided__'"),
-        ("tensor<3x!quant.uniform<i8:f32:0, {1.0}>>", "cannot have 1 scales along axis 0"),
+        ("tensor<3x!quant.uniform<i8:f32:0, {1.0}>>", "axis 0 has size 3, but 1 scales"),
     ],
 )
 def test_bad_constants_and_types_are_refused(text, message):

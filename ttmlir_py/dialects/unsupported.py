@@ -39,6 +39,14 @@ LEFT_OUT = {
         "ttnn.write_tensor",
     ],
     "it exists only between upstream's passes; compile the TTIR instead": ["ttnn.to_tensor_spec"],
+    "it is one of upstream's fused kernels, with no model here; compile the TTIR instead": [
+        "ttnn.distributed_layer_norm",
+        "ttnn.distributed_rms_norm",
+        "ttnn.indexer_score_dsa",
+        "ttnn.layer_norm_post_all_gather",
+        "ttnn.layer_norm_pre_all_gather",
+        "ttnn.rms_norm_pre_all_gather",
+    ],
     "it reads or writes a file": ["ttnn.dump_tensor", "ttnn.load_tensor"],
     "it belongs to upstream's TTMetal back end": [
         "ttir.alloc",

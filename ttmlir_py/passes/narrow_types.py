@@ -18,7 +18,7 @@ from ttmlir_py.passes.wide_types import in_one_word
 BOOL, I32 = DataType.BOOL, DataType.I32
 
 _SHORT = (DataType.I8, DataType.I16)
-_LONG = (DataType.I64, DataType.U64)
+_LONG = {DataType.I64, DataType.U64}
 _WITHOUT_BITS = (DataType.F16, DataType.F64)
 _ARITHMETIC = (
     *(ttir.ElementwiseOp, ttir.ReductionOp, ttir.ScanOp, ttir.SplatOp),
@@ -70,8 +70,9 @@ def _expand(op: TensorOp) -> SSAValue | None:
     target = dtype_of(op.result)
     sources = [dtype_of(value) for value in op.operands]
     if not {target, *sources} & {BOOL, *_SHORT}:
-        is_wide = isinstance(op, ttir.ElementwiseOp) and target in _LONG
-        return in_one_word(op, Builder(op)) if is_wide else None
+        if isinstance(op, ttir.ElementwiseOp) and {target, *sources} & _LONG:
+            return in_one_word(op, Builder(op))
+        return None
     b = Builder(op)
     if set(sources) == {BOOL} and target is BOOL and type(op) in _ON_BOOLEANS:
         return b.emit(_ON_BOOLEANS[type(op)], op.inputs, op.params, [spec_of(op.result)]).result

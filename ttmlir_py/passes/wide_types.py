@@ -44,19 +44,20 @@ def _shifted_with_sign(op: ttir.LogicalRightShiftOp, b: Builder) -> SSAValue:
 
 def _require_lower_word(op: ttir.ElementwiseOp, reason: str) -> None:
     """The lower word is always right, so it is enough that nothing reads the other."""
-    if not all(_drops_upper_bits(use.operation) for use in op.result.uses):
-        dtype = dtype_of(op.result)
+    dtype, users = dtype_of(op.result), (use.operation for use in op.result.uses)
+    if not _is_one_word(dtype) and not all(map(_drops_upper_bits, users)):
         raise op_error(
-            op, f"{reason}, but the device holds {dtype} in 32 bits; use a 32-bit type here"
+            op, f"{reason}, but the device holds 64-bit integers in 32 bits; use a 32-bit type"
         )
 
 
 def _drops_upper_bits(op: object) -> bool:
     if isinstance(op, ttir.BitwiseAndOp):
         return any(map(_has_no_upper_bits, op.operands))
-    if not isinstance(op, ttir.TypecastOp):
-        return False
-    dtype = dtype_of(op.result)
+    return isinstance(op, ttir.TypecastOp) and _is_one_word(dtype_of(op.result))
+
+
+def _is_one_word(dtype: DataType) -> bool:
     return not dtype.is_float and dtype is not DataType.BOOL and dtype.bits <= _WORD
 
 

@@ -104,6 +104,8 @@ class AttributeParser(Parser):
                 self.raise_error(f"unknown attribute '{token.text}': {OLD_SYNTAX}")
             if dialect in ("ttcore", "ttir", "ttnn"):
                 return self.nested(self._parse_tt_attribute)
+        if token.text == "sparse":
+            self.raise_error("a constant's value must be dense or dense_resource, not sparse")
         return self.nested(super().parse_optional_attribute)
 
     def _parse_tt_attribute(self) -> Attribute:
@@ -156,8 +158,13 @@ class AttributeParser(Parser):
         quantization = element.data if isinstance(element, QuantizedType) else None
         if quantization is not None and (axis := quantization.axis) is not None:
             count = len(quantization.scales)
-            if axis >= len(shape) or shape[axis] != count:
-                self.raise_error(f"{spec} cannot have {count} scales along axis {axis}", start)
+            where = f"quantization axis {axis}"
+            if axis >= len(shape):
+                self.raise_error(
+                    f"{where} is out of range for a tensor of rank {len(shape)}", start
+                )
+            if shape[axis] != count:
+                self.raise_error(f"{where} has size {shape[axis]}, but {count} scales", start)
         return types.tensor_type(spec, quantization) if quantization else types.tensor_type(spec)
 
     def _parse_static_shape(self) -> tuple[int, ...]:
