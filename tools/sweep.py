@@ -23,6 +23,7 @@ sys.path.insert(0, str(ROOT))
 from tools.isolation import ENDED, isolated  # noqa: E402
 from tools.sweep_cases import Outcome, Settings, Status, is_ttir, run_case  # noqa: E402
 from ttmlir_py.dialects.diagnostics import Note  # noqa: E402
+from ttmlir_py.passes.options import split_options  # noqa: E402
 
 CASES = ROOT.parent / "shared" / "cases"
 _GROUP_DEPTH = 2
@@ -83,8 +84,8 @@ def main(
         raise click.UsageError("no TTIR files were found")
     counts: dict[str, Counter[Status]] = defaultdict(Counter)
     for system, level in product(systems or [None], levels or [None]):
-        chosen = [*options.split(), *([f"optimization-level={level}"] if level else [])]
-        pairs = tuple(option.partition("=")[::2] for option in chosen)
+        chosen = [options, *([f"optimization-level={level}"] if level else [])]
+        pairs = tuple(split_options(" ".join(chosen)))
         settings = Settings(system, pairs, vendor, largest * 2**30 or -1, seed)
         label = "".join(f" [{part}]" for part in (system, level and f"level {level}") if part)
         for (outcome, seconds), file in zip(sweep(files, settings), files, strict=True):

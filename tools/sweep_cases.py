@@ -4,7 +4,7 @@ import re
 import traceback
 from enum import StrEnum
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -13,7 +13,6 @@ from tools.shared_device import SharedDevice
 from ttmlir_py import checking
 from ttmlir_py.dialects.diagnostics import SourceError
 from ttmlir_py.dialects.parser import parse_module, read_text
-from ttmlir_py.passes.merge_modules import merge_modules
 from ttmlir_py.passes.options import REFUSED, split_options
 from ttmlir_py.passes.reference import Reference
 from ttmlir_py.runtime.executor import Executor
@@ -104,11 +103,10 @@ def _failure(text: str, error: ttmlir_py.Error) -> Outcome:
 
 def _run_valid(text: str, settings: Settings, options: dict[str, str]) -> Outcome:
     system = _VENDOR.system if settings.on_vendor else settings.system
-    keywords = {name.replace("-", "_"): value for name, value in options.items()}
+    keywords: dict[str, Any] = {name.replace("-", "_"): value for name, value in options.items()}
     binary = ttmlir_py.compile(text, system=system, **keywords).binary
     status, details = Status.MATCHES, []
     module = parse_module(text)
-    merge_modules(module)
     for name in [function.name for function in binary.functions if function.is_public]:
         reference = Reference(module, name)
         is_dry = sum(port.spec.nbytes for port in reference.function.inputs) > settings.largest
