@@ -127,15 +127,13 @@ class Diagnostic(NamedTuple):
         return str(self.position or self.origin)
 
     def __str__(self) -> str:
-        lines = [
-            terminal_safe(f"{self.place}: error: {self.message}" if self.place else self.message)
-        ]
+        lines = [f"{self.place}: error: {self.message}" if self.place else self.message]
         if self.origin.source is not None:
             lines.append(self.origin.source.excerpt(self.origin.offset))
             others = tuple(p for p in self.origin.positions if p != self.position)
             if others or self.origin.name:
-                lines.append(terminal_safe(f"note: from {Origin(self.origin.name, others)}"))
-        return "\n".join(lines)
+                lines.append(f"note: from {Origin(self.origin.name, others)}")
+        return terminal_safe("\n".join(lines))
 
 
 class SourceError(CompileError):
