@@ -1,6 +1,6 @@
 """Classifies an image with ResNet-50: python examples/classify_image.py photo.jpg
 
-Needs `pip install "ttmlir-py[torch]" transformers pillow`.
+Needs `pip install ".[torch]" transformers pillow`.
 """
 
 from pathlib import Path

@@ -1,6 +1,6 @@
 """Ranks sentences by their likeness to the first: python examples/embed_sentences.py ONE TWO ...
 
-Needs `pip install "ttmlir-py[torch]" transformers`.
+Needs `pip install ".[torch]" transformers`.
 """
 
 import click

@@ -3,7 +3,7 @@
 One program reads the prompt and another makes each further token. They share one copy of the
 weights, and a key-value cache that never leaves the device.
 
-Needs `pip install "ttmlir-py[torch]" transformers`.
+Needs `pip install ".[torch]" transformers`.
 """
 
 from collections.abc import Iterator
