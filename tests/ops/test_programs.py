@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 import ttmlir_py
+from ttmlir_py.dialects.diagnostics import Note
 from ttmlir_py.errors import CompileError
 
 MODULE = """module ATTRIBUTES {
@@ -43,3 +44,30 @@ def test_an_unsigned_bit_is_a_boolean():
     }"""
     with ttmlir_py.compile(text) as program:
         assert program.run([])[0].tolist() == [True, False]
+
+
+def test_layouts_in_ttir_are_planned_again():
+    layout = "#ttnn.ttnn_layout<(d0) -> (0, d0), <1x1>, memref<1x4xf32, #l1>, <interleaved>>"
+    text = module("neg").replace("4xf32>", f"4xf32, {layout}>")
+    text = text.replace("ttcore.load_cached(@body, [%x])", '"ttir.neg"(%x)')
+    with pytest.warns(Note, match="layouts in TTIR types are ignored"):
+        program = ttmlir_py.compile(f"#l1 = #ttnn.buffer_type<l1>\n{text}")
+    with program:
+        np.testing.assert_equal(program.run([X]), [-X])
+
+
+@pytest.mark.parametrize(
+    ("value", "type", "message"),
+    [
+        ("sparse<[[0]], [2.0]>", "2xf32", "must be dense or dense_resource, not sparse"),
+        ("dense<1>", "2x!quant.uniform<i8:f32:1, {0.5, 0.5}>", "axis 1 is out of range"),
+        ("dense<1>", "3x!quant.uniform<i8:f32:0, {0.5, 0.5}>", "has size 3, but 2 scales"),
+    ],
+)
+def test_impossible_constants_are_refused(value, type, message):
+    text = f"""func.func @main() {{
+      %0 = "ttir.constant"() <{{value = {value} : tensor<{type}>}}> : () -> tensor<{type}>
+      return
+    }}"""
+    with pytest.raises(CompileError, match=message):
+        ttmlir_py.compile(text)

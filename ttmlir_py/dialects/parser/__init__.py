@@ -8,6 +8,7 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.utils.exceptions import DiagnosticException, ParseError
 
 from ttmlir_py.dialects.diagnostics import Diagnostic, Origin, Source, SourceError
+from ttmlir_py.dialects.parser.layouts import drop_layouts_from_ttir
 from ttmlir_py.dialects.parser.lexer import next_token
 from ttmlir_py.dialects.parser.operations import ModuleParser
 from ttmlir_py.dialects.verifier import find_errors
@@ -48,6 +49,7 @@ def parse_module(
     else:
         if errors := [*parser.unknown_ops.values(), *find_errors(module)]:
             raise SourceError(sorted(errors, key=lambda error: error.origin.offset))
+        drop_layouts_from_ttir(module)
         return module
     earlier = () if parser is None else parser.unknown_ops.values()
     raise SourceError([*earlier, Diagnostic(message, Origin(source=source, offset=offset))])
