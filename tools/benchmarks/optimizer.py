@@ -54,7 +54,9 @@ def upstream_seconds(vendor: Path, model: str, level: int) -> float:
     """From TTIR to the binary, without its start-up, and once its kernels are cached."""
     script, source = SHARED / "vendor/upstream_compile.py", CASES / model / "stablehlo.mlir"
     arguments = [vendor / "upstream/bin/python", script, source, "--level", level]
-    output = run(*arguments, repeats=2).output
+    marker = vendor / f"upstream/{model}-{level}.cached"
+    output = run(*arguments, repeats=1 if marker.exists() else 2).output
+    marker.touch()
     return json.loads(output.splitlines()[-1])["ttir_to_binary_s"]
 
 
