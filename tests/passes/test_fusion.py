@@ -8,13 +8,14 @@ import pytest
 
 from tests.harness import Row, bf16, f32, i1, op_tests
 from tests.passes.programs import cast, cat, traced, work_of
+from ttmlir_py.hardware.formats import DataType
 
 CASES = []
 
 
-def case(operands, calls, **options):
+def case(operands, calls, expected=None, **options):
     def add(function):
-        row = Row(traced(function), operands, function, id=function.__name__, **options)
+        row = Row(traced(function), operands, expected or function, id=function.__name__, **options)
         CASES.append(pytest.param(row, Counter(calls.split()), id=row.id))
 
     return add
@@ -137,6 +138,18 @@ def attention_with_a_chosen_mask(query, key, value, future):
 @case([*QKV, i1(64, 64, values=True, parameter=True)], "permute matmul divide where softmax matmul")
 def a_weak_fill_is_no_additive_mask(query, key, value, hidden):
     return scores(query, key).masked_fill(hidden, -1e4).softmax(3) @ value
+
+
+@case(
+    [*QKV, bf16(64, 1, values=[0, -inf], parameter=True)],
+    "scaled_dot_product_attention where",
+    expected=lambda q, k, v, mask: (scores(q, k) + mask).softmax(3).nan_to_num() @ v,
+)
+def attention_with_rows_that_see_nothing(query, key, value, mask):
+    masked = scores(query, key) + mask
+    is_visible = masked.op("eq", -inf, result=DataType.BOOL).logical_not()
+    is_empty = is_visible.op("reduce_or", dim_arg=(3,), keep_dim=True).logical_not()
+    return masked.softmax(3).masked_fill(is_empty, 0) @ value
 
 
 @case([bf16(2, 4, 64, 32), *[bf16(2, 2, 64, 32)] * 2], "scaled_dot_product_attention")

@@ -7,7 +7,7 @@ from xdsl.ir import SSAValue
 from ttmlir_py.dialects import ttir
 from ttmlir_py.dialects.op import TensorOp
 from ttmlir_py.dialects.types import dtype_of, shape_of
-from ttmlir_py.passes.fusion.patterns import Node, Pattern, Tensor, function, product
+from ttmlir_py.passes.fusion.patterns import Node, Pattern, Tensor, function, product, working_type
 from ttmlir_py.passes.rules import Rewriter, Rules
 
 ACTIVATIONS = Rules()
@@ -41,9 +41,9 @@ _FORMULAS: dict[type[TensorOp], Pattern] = {
     ttir.ClampScalarOp,
 )
 def activation(op: TensorOp, b: Rewriter) -> SSAValue | None:
-    dtype = dtype_of(op.result)
-    for cls, formula in _FORMULAS.items() if dtype.is_float else ():
+    for cls, formula in _FORMULAS.items():
         for match in formula.match(op.result, {}):
-            if shape_of(match["x"]) == shape_of(op.result) and dtype_of(match["x"]).is_float:
-                return b(cls, b.cast(match["x"], dtype))
+            if shape_of(source := match["x"]) == shape_of(op.result):
+                result = b(cls, b.cast(source, working_type(op, source)))
+                return b.cast(result, dtype_of(op.result))
     return None

@@ -9,8 +9,9 @@ from ttmlir_py.dialects import ttir
 from ttmlir_py.dialects.types import dtype_of, shape_of
 from ttmlir_py.hardware.formats import DataType
 from ttmlir_py.hardware.tensors import Shape
-from ttmlir_py.passes.fusion.masks import Mask, additive_mask, mask_facts
+from ttmlir_py.passes.fusion.masks import Mask, MaskFacts, additive_mask, mask_facts
 from ttmlir_py.passes.fusion.patterns import Node, Pattern, Tensor, function, uncast
+from ttmlir_py.passes.fusion.precision import holds_bf16
 from ttmlir_py.passes.rules import Rewriter, Rules, producer
 from ttmlir_py.passes.simplify.arithmetic import with_scalar
 from ttmlir_py.passes.simplify.scalars import splat_value
@@ -75,11 +76,12 @@ def attention(op: ttir.MatmulOp, b: Rewriter) -> SSAValue | None:
     facts = mask_facts(scores.masks, rows, columns)
     if heads[0] != batch[1] or None in heads or heads[1] != heads[2] or facts is None:
         return None
-    products = (scores.product, op)
-    if any(prod(shape_of(product.result)[:-2]) != prod(batch) for product in products):
+    if not all(_is_batched(product, prod(batch)) for product in (scores.product, op)):
+        return None
+    dtype = dtype_of(op.result)
+    if dtype is not DataType.F32 and not _is_of_bf16(scores, query, key, facts):
         return None
 
-    dtype = dtype_of(op.result)
     shared = _shared_heads(key, value, batch)
     inputs = [_tensor(operand, batch[0], dtype, b) for operand in (query, *shared)]
     mask = None
@@ -105,6 +107,22 @@ def _is_plain(op: ttir.MatmulOp) -> bool:
     )
 
 
+def _is_batched(op: ttir.MatmulOp, count: int) -> bool:
+    """Whether it is `count` products, of which only neighbours share their second matrix."""
+    outer = shape_of(op.result)[:-2]
+    own = ((1,) * len(outer) + shape_of(op.b))[-len(outer) - 2 : -2]
+    is_shared = [mine == 1 for mine, size in zip(own, outer, strict=True) if size != 1]
+    return prod(outer) == count and is_shared == sorted(is_shared)
+
+
+def _is_of_bf16(scores: Scores, query: Matrices, key: Matrices, facts: MaskFacts) -> bool:
+    """Whether bf16 holds what the scores are made of. The softmax magnifies any rounding of it."""
+    factors = zip(scores.product.operands, (query, key), strict=True)
+    terms = [mask.value for mask in scores.masks if mask.fill is None and not facts.is_causal]
+    are_exact = all(holds_bf16(read) or holds_bf16(source.value) for read, source in factors)
+    return are_exact and all(map(holds_bf16, terms))
+
+
 def _regrouped(value: SSAValue) -> SSAValue:
     """The value before casts, and before reshapes that keep each matrix whole."""
     while (reshape := producer(value := uncast(value), ttir.ReshapeOp)) is not None:
@@ -126,6 +144,8 @@ def _scores(value: SSAValue, depth: int) -> Scores | None:
     """Reads `value` as a scaled product with masks over it."""
     value = _regrouped(value)
     shape = shape_of(value)
+    if not dtype_of(value).is_float:
+        return None
     if (product := producer(value, ttir.MatmulOp)) is not None:
         return Scores(product, 1.0, ()) if _is_plain(product) else None
     if (scaled := _scaled(value)) is not None:

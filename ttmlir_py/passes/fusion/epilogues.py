@@ -10,6 +10,7 @@ from ttmlir_py.dialects.types import dtype_of, shape_of, spec_of
 from ttmlir_py.hardware.formats import DataType
 from ttmlir_py.hardware.tensors import Shape
 from ttmlir_py.passes.rules import Rewriter, Rules, sole_producer
+from ttmlir_py.passes.simplify.arithmetic import operand_orders
 
 EPILOGUES = Rules()
 
@@ -36,8 +37,7 @@ def _channel_shape(layer: Layer) -> Shape:
 
 def _with_channels(op: ttir.BinaryOp) -> Iterator[tuple[Layer, SSAValue]]:
     """The op as a layer and a number for each of its channels, or one for all."""
-    orders = [(op.lhs, op.rhs), (op.rhs, op.lhs)] if op.IS_COMMUTATIVE else [(op.lhs, op.rhs)]
-    for value, other in orders:
+    for value, other in operand_orders(op):
         layer = _layer(value, op)
         if layer is None or dtype_of(other) is not dtype_of(value):
             continue

@@ -92,7 +92,8 @@ def _as_split(permute: ttir.PermuteOp, constants: Constants) -> Split | None:
     if product is None or product.transpose_a or product.transpose_b or product.activation:
         return None
     weight, *bias = product.operands[1:]
-    is_dense = len(shape_of(weight)) == 2 and all(spec_of(v).volume == heads * size for v in bias)
+    is_row = all(spec_of(v).volume == spec_of(v).width == heads * size for v in bias)
+    is_dense = len(shape_of(weight)) == 2 and is_row
     return Split(product, permute) if is_dense and constants.issuperset([weight, *bias]) else None
 
 

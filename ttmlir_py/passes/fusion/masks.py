@@ -1,7 +1,7 @@
 """Attention masks: what is known of them at compile time, and their additive form."""
 
 from collections.abc import Sequence
-from math import prod
+from math import isfinite, prod
 from typing import NamedTuple
 
 from xdsl.ir import SSAValue
@@ -17,6 +17,7 @@ _HIDING = -9e3
 """A score this far below another of its row has no weight. Models use -1e4 for -inf."""
 _ABSORBING = -1e12
 """Adding this to a score gives the number itself, so adding it is the same as choosing it."""
+_LOWEST_BF16 = -(2 - 2**-7) * 2.0**127
 
 
 class Mask(NamedTuple):
@@ -60,13 +61,17 @@ def mask_facts(masks: Sequence[Mask], rows: int, columns: int) -> MaskFacts | No
 
 def additive_mask(masks: Sequence[Mask], scores: Shape, dtype: DataType, b: Builder) -> SSAValue:
     """One tensor to add to `B x H x Sq x Sk` scores, with as few of those sizes as it needs."""
-    total, *others = (_as_term(mask, scores, dtype, b) for mask in masks)
-    for term in others:
-        total = b(ttir.AddOp, total, term)
+    total = None
+    for mask in masks:
+        total = _applied(mask, total, scores, dtype, b)
+    assert total is not None
     return b.broadcast(total, (*shape_of(total)[:3], scores[3]))
 
 
-def _as_term(mask: Mask, scores: Shape, dtype: DataType, b: Builder) -> SSAValue:
+def _applied(
+    mask: Mask, earlier: SSAValue | None, scores: Shape, dtype: DataType, b: Builder
+) -> SSAValue:
+    """A fill takes the place of the earlier masks, as it did of the scores that they were in."""
     value = mask.value
     *outer, rows, columns = shape_of(value)
     if mask.shape[:-2] != scores[:2]:
@@ -74,7 +79,11 @@ def _as_term(mask: Mask, scores: Shape, dtype: DataType, b: Builder) -> SSAValue
             value = b.broadcast(value, (*mask.shape[:-2], rows, columns))
         value = b.reshape(value, (*(scores[:2] if prod(outer) > 1 else (1, 1)), rows, columns))
     if mask.fill is None:
-        return b.cast(value, dtype)
-    kept, hidden = (b.full((1, 1, 1, 1), number, dtype) for number in (0, mask.fill))
+        value = b.cast(value, dtype)
+        return value if earlier is None else b(ttir.AddOp, earlier, value)
+    # The lowest f32 would round to -inf in bf16, and a row of that gives NaN.
+    is_narrowed = dtype is DataType.BF16 and isfinite(mask.fill)
+    kept = b.full((1, 1, 1, 1), 0, dtype) if earlier is None else earlier
+    hidden = b.scalar(max(mask.fill, _LOWEST_BF16) if is_narrowed else mask.fill, kept)
     branches = (kept, hidden) if mask.keeps_if_true else (hidden, kept)
     return b(ttir.WhereOp, value, *branches, result=dtype)

@@ -7,8 +7,19 @@ from xdsl.ir import SSAValue
 from ttmlir_py.dialects import ttir
 from ttmlir_py.dialects.op import TensorOp
 from ttmlir_py.dialects.types import dtype_of, shape_of, spec_of
-from ttmlir_py.passes.fusion.patterns import Node, Pattern, Scalar, Tensor, function
+from ttmlir_py.hardware.formats import DataType
+from ttmlir_py.passes.fusion.patterns import (
+    Node,
+    Pattern,
+    Scalar,
+    Tensor,
+    function,
+    uncast,
+    working_type,
+)
+from ttmlir_py.passes.fusion.precision import holds_bf16
 from ttmlir_py.passes.rules import Rewriter, Rules, producer, sole_producer
+from ttmlir_py.passes.simplify.arithmetic import operand_orders
 
 NORMALIZATION = Rules()
 
@@ -47,30 +58,29 @@ _SHIFTED = x - Node(ttir.MaxOp, x, name="max")
 
 @NORMALIZATION.on(ttir.DivOp, ttir.MultiplyOp)
 def softmax(op: ttir.BinaryOp, b: Rewriter) -> SSAValue | None:
-    dtype = dtype_of(op.result)
     for share in _SHARE.match(op.result, {}):
-        powers, dims = producer(share["exponential"], ttir.ExpOp), share["sum"].dims
-        if powers is None or len(dims) != 1 or not dtype.is_float:
+        powers, dims = producer(uncast(share["exponential"]), ttir.ExpOp), share["sum"].dims
+        if powers is None or len(dims) != 1:
             continue
         shifts = (match for match in _SHIFTED.match(powers.input, {}) if match["max"].dims == dims)
         logits = next((match["x"] for match in shifts), powers.input)
-        return b(ttir.SoftmaxOp, b.cast(logits, dtype), dimension=dims[0], numericStable=True)
+        logits = b.cast(logits, working_type(op, logits))
+        shares = b(ttir.SoftmaxOp, logits, dimension=dims[0], numericStable=True)
+        return b.cast(shares, dtype_of(op.result))
     return None
 
 
 @NORMALIZATION.on(ttir.DivOp, ttir.MultiplyOp)
 def norm(op: ttir.BinaryOp, b: Rewriter) -> SSAValue | None:
-    dtype = dtype_of(op.result)
-    for cls, formula in _NORMS.items() if dtype.is_float else ():
+    for cls, formula in _NORMS.items():
         for match in formula.match(op.result, {}):
-            if not dtype_of(match["x"]).is_float:
-                continue
+            dtype = working_type(op, match["x"])
             rows = b.cast(match["x"], dtype)
             width = shape_of(rows)[-1:]
             normalized = b(cls, rows, normalized_shape=width, epsilon=float(match["epsilon"]))
             if "weight" in match:
                 normalized = b(ttir.MultiplyOp, normalized, b.cast(match["weight"], dtype))
-            return b.broadcast(normalized, shape_of(op.result))
+            return b.broadcast(b.cast(normalized, dtype_of(op.result)), shape_of(op.result))
     return None
 
 
@@ -78,7 +88,7 @@ def norm(op: ttir.BinaryOp, b: Rewriter) -> SSAValue | None:
 def affine(op: ttir.BinaryOp, b: Rewriter) -> SSAValue | None:
     """Takes a scale, and then a shift, of each column into the norm before it."""
     is_scale, dtype = isinstance(op, ttir.MultiplyOp), dtype_of(op.result)
-    for value, other in ((op.lhs, op.rhs), (op.rhs, op.lhs)):
+    for value, other in operand_orders(op):
         inner = _sole_norm(value)
         if inner is None or inner.bias is not None or is_scale != (inner.weight is None):
             continue
@@ -86,6 +96,10 @@ def affine(op: ttir.BinaryOp, b: Rewriter) -> SSAValue | None:
         if shape[-len(width) :] != width or prod(shape) != prod(width):
             continue
         if spec_of(value) != spec_of(op.result) or dtype_of(other) is not dtype:
+            continue
+        # Rounding the rows before their mean is taken off would lose what is left of them.
+        narrows = dtype is not DataType.F32 and not holds_bf16(inner.input)
+        if narrows and isinstance(inner, ttir.LayerNormOp):
             continue
         vector = b.reshape(other, width)
         inputs = [inner.input, vector] if is_scale else [inner.input, inner.operands[1], vector]

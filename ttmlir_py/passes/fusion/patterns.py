@@ -1,7 +1,8 @@
 """Formulas to match against the IR, written as arithmetic: `x / (1 + exp(-x))`.
 
 They match on meaning: in either order of commutative operands, through casts between float types,
-and with numbers as near as their type can hold them.
+and with numbers as near as their type can hold them. Every step must give floats, since one that
+gives integers truncates or wraps.
 """
 
 from collections.abc import Callable, Iterator
@@ -32,6 +33,14 @@ def uncast(value: SSAValue) -> SSAValue:
             break
         value = cast.input
     return value
+
+
+def working_type(op: TensorOp, source: SSAValue) -> DataType:
+    """The type to compute `op` in from `source`, which must not be narrowed first.
+
+    A formula may take off a large mean or maximum before it rounds to bf16.
+    """
+    return DataType.F32 if dtype_of(source) is DataType.F32 else dtype_of(op.result)
 
 
 class Pattern:
@@ -65,17 +74,18 @@ class Pattern:
 
 
 class Tensor(Pattern):
-    """Any value; the same one wherever the name recurs."""
+    """Any floats; the same wherever the name recurs, in the widest type that the formula reads."""
 
     def __init__(self, name: str) -> None:
         self._name = name
 
     def match(self, value: SSAValue, bound: Match) -> Iterator[Match]:
-        value = uncast(value)
-        if self._name not in bound:
-            yield {**bound, self._name: value}
-        elif bound[self._name] is value:
-            yield bound
+        cast = producer(value, ttir.TypecastOp)
+        if cast and (dtype_of(cast.input), dtype_of(value)) == (DataType.BF16, DataType.F32):
+            value = cast.input
+        known = bound.get(self._name, value)
+        if dtype_of(value).is_float and uncast(known) is uncast(value):
+            yield {**bound, self._name: known if dtype_of(known) is DataType.F32 else value}
 
 
 class Scalar(Pattern):
@@ -104,12 +114,14 @@ class Node(Pattern):
         where: Callable[[Any], bool] = lambda op: True,
     ) -> None:
         self._cls, self._name, self._where = cls, name, where
-        self._operands = [term if isinstance(term, Pattern) else Scalar(term) for term in operands]
+        self._operands = list(map(_as_pattern, operands))
         self._commutes = issubclass(cls, ttir.BinaryOp) and cls.IS_COMMUTATIVE
 
     def match(self, value: SSAValue, bound: Match) -> Iterator[Match]:
         op = producer(uncast(value), self._cls)
         if op is None or len(op.operands) != len(self._operands) or not self._where(op):
+            return
+        if not dtype_of(op.result).is_float:
             return
         if self._name:
             bound = {**bound, self._name: op}
@@ -135,9 +147,13 @@ class Either(Pattern):
             yield from pattern.match(value, bound)
 
 
+def _as_pattern(term: Term) -> Pattern:
+    return term if isinstance(term, Pattern) else Scalar(term)
+
+
 def product(*factors: Term) -> Pattern:
     """The factors multiplied in any order and grouping."""
-    first, *others = (term if isinstance(term, Pattern) else Scalar(term) for term in factors)
+    first, *others = map(_as_pattern, factors)
     if not others:
         return first
     groupings = []

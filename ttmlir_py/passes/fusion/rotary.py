@@ -18,7 +18,7 @@ def _half(index: int) -> Pattern:
         *rows, width = op.input_shape or (0,)
         return (
             shape_of(op.result) == (*rows, width / 2)
-            and op.begins[-1] % width == index * width // 2
+            and op.ranges[-1].start == index * width // 2
             and set(op.step) == {1}
         )
 
@@ -47,7 +47,7 @@ def by_halves(op: ttir.ConcatOp, b: Rewriter) -> SSAValue | None:
 def _embedding(op: TensorOp, match: Match | None, copies: int, b: Rewriter) -> SSAValue | None:
     """`copies` of each table, side by side, are as wide as a head."""
     shape, dtype = shape_of(op.result), dtype_of(op.result)
-    if match is None or len(shape) != 4 or shape_of(match["x"]) != shape or not dtype.is_float:
+    if match is None or len(shape) != 4 or shape_of(match["x"]) != shape:
         return None
     tables = [match["cos"], match["sin"]]
     if any(shape_of(table)[-1] * copies != shape[-1] for table in tables):

@@ -25,10 +25,13 @@ _NEUTRAL: dict[type[ttir.BinaryOp], float] = {
 }
 
 
+def operand_orders(op: ttir.BinaryOp) -> list[tuple[SSAValue, SSAValue]]:
+    return [(op.lhs, op.rhs), (op.rhs, op.lhs)] if op.IS_COMMUTATIVE else [(op.lhs, op.rhs)]
+
+
 def with_scalar(op: ttir.BinaryOp) -> Iterator[tuple[SSAValue, float]]:
     """The op as `op(tensor, number)`, in each way that it can be read so."""
-    orders = [(op.lhs, op.rhs), (op.rhs, op.lhs)] if op.IS_COMMUTATIVE else [(op.lhs, op.rhs)]
-    for value, other in orders:
+    for value, other in operand_orders(op):
         if (number := splat_value(other)) is not None and spec_of(value) == spec_of(op.result):
             yield value, number
 
@@ -63,13 +66,17 @@ def square_as_product(op: ttir.SquareOp, b: Rewriter) -> SSAValue:
 @ARITHMETIC.on(ttir.ReciprocalOp)
 def as_rsqrt(op: ttir.ReciprocalOp, b: Rewriter) -> SSAValue | None:
     root = sole_producer(op.input, ttir.SqrtOp)
-    return None if root is None else b(ttir.RsqrtOp, root.input, result=spec_of(op.result))
+    if root is None or not dtype_of(root.result).is_float:
+        return None
+    return b(ttir.RsqrtOp, root.input, result=spec_of(op.result))
 
 
 @ARITHMETIC.on(ttir.UnaryOp)
 def applied_twice(op: ttir.UnaryOp, b: Rewriter) -> SSAValue | None:
     inner = producer(op.input, type(op)) if op.IS_IDEMPOTENT or op.IS_INVOLUTION else None
-    if inner is None or not spec_of(inner.input) == spec_of(op.input) == spec_of(op.result):
+    if inner is None or inner.params != op.params:
+        return None
+    if not spec_of(inner.input) == spec_of(op.input) == spec_of(op.result):
         return None
     return inner.input if op.IS_INVOLUTION else op.input
 

@@ -90,7 +90,7 @@ def _unstretched(value: SSAValue, rank: int, b: Rewriter) -> SSAValue:
 
 @BROADCASTS.on(ttir.ElementwiseOp)
 def fold_scalars(op: ttir.ElementwiseOp, b: Rewriter) -> SSAValue | None:
-    if any(splat_value(value) is None for value in op.operands):
+    if any(splat_value(value) is None for value in op.operands) or spec_of(op.result).volume != 1:
         return None
     array = constant_array(op.result)
     return None if array is None else b.full(array.shape, array.item(), dtype_of(op.result))

@@ -1,12 +1,13 @@
 """The values of constants, for rules that depend on them."""
 
+from math import isfinite
 from typing import TYPE_CHECKING
 
 from xdsl.ir import SSAValue
 
 from ttmlir_py.dialects import ttir
 from ttmlir_py.dialects.op import TensorOp
-from ttmlir_py.dialects.types import spec_of
+from ttmlir_py.dialects.types import dtype_of, spec_of
 from ttmlir_py.hardware.calls import Call
 from ttmlir_py.passes.rules import producer
 
@@ -19,9 +20,12 @@ _MOST_FOLDED_OPS = 64
 
 
 def splat_value(value: SSAValue | None) -> float | None:
-    """The number in every element, as it is written."""
+    """The number in every element, as it is written, but whole in a tensor of integers."""
     full = producer(value, ttir.FullOp)
-    return None if full is None else full.fill_value
+    if full is None:
+        return None
+    number = full.fill_value
+    return number if dtype_of(full.result).is_float or not isfinite(number) else int(number)
 
 
 def constant_array(value: SSAValue) -> "Array | None":
