@@ -42,6 +42,13 @@ def test_a_program_counts_on_the_least_of_unequal_chips():
     assert (chip.grid, chip.usable_l1) == ((7, 7), 1_299_136)
 
 
+def test_an_unknown_data_type_is_refused():
+    system = preset("n150")
+    chip = system.chip._replace(supported_data_types=("f32", "f33"))
+    with pytest.raises(InputError, match="supported_data_types has 'f33'"):
+        check_system(system._replace(chip_descs=(chip,)))
+
+
 def test_remote_chips_are_reached_through_their_boards():
     assert gateways(preset("t3k")) == {chip: chip % 4 for chip in range(8)}
 

@@ -167,6 +167,11 @@ def _check_chip(chip: Chip, name: str) -> None:
     for field in _ALIGNMENTS:
         if (alignment := getattr(chip, field)).bit_count() != 1:
             raise InputError(f"{name}.{field} is {alignment}, which is not a power of two")
+    if unknown := set(chip.supported_data_types).difference(DATA_TYPES):
+        raise InputError(
+            f"{name}.supported_data_types has '{min(unknown)}'; "
+            f"it can list only {', '.join(DATA_TYPES)}"
+        )
 
 
 def _check_range(name: str, value: int, low: int, high: int) -> None:
