@@ -7,7 +7,6 @@ import pytest
 
 import ttmlir_py
 from ttmlir_py.runtime.model import ModelDevice
-from ttmlir_py.runtime.tracing import executor_for
 
 LAYER = """
 func.func @main(%x: tensor<4x8xf32>,
@@ -24,11 +23,11 @@ class Recorder:
     """Holds each tensor in a box, which stands for its address."""
 
     dry_run, has_values, can_trace = False, True, True
-    mesh = (1, 1)
 
-    def __init__(self, system):
-        self.system, self.trace, self.captures, self.replays = system, None, 0, 0
-        self._model, self._tape = ModelDevice(system), None
+    def __init__(self, binary):
+        self.system, self.trace, self.captures, self.replays = binary.system, None, 0, 0
+        self._model, self._tape = ModelDevice(binary.system, binary.settings), None
+        self.mesh = self._model.mesh
 
     def upload(self, array, spec):
         assert self._tape is None, "a card refuses writes during a capture"
@@ -73,16 +72,16 @@ class Recorder:
         pass
 
 
-@pytest.fixture
-def traced():
-    binary = ttmlir_py.compile(LAYER, enable_trace=True).binary
-    device = Recorder(binary.system)
-    executor = executor_for(binary, device)
+@pytest.fixture(params=[{}, {"system": "n300", "parallelism": "data"}], ids=["chip", "mesh"])
+def traced(request):
+    binary = ttmlir_py.compile(LAYER, enable_trace=True, **request.param).binary
+    device = Recorder(binary)
+    program = ttmlir_py.Program(binary, device=device)
     random = np.random.default_rng(0)
 
     def run(weight):
         x = random.standard_normal((4, 8), np.float32)
-        [result] = executor.run([x, np.full((4, 8), weight, np.float32)])
+        [result] = program.run([x, np.full((4, 8), weight, np.float32)])
         np.testing.assert_allclose(result, -x * weight, rtol=1e-6)
 
     return device, run

@@ -13,6 +13,7 @@ from ttmlir_py.runtime.device import Buffer, Device
 from ttmlir_py.runtime.executor import Executor
 from ttmlir_py.runtime.launches import on_host
 from ttmlir_py.runtime.resident import DeviceTensor, fingerprint
+from ttmlir_py.schemas.parts import part_of
 from ttmlir_py.schemas.records import DEALLOCATE, LOAD_CACHED, Binary, Function, Port, Role
 
 Result = TypeVar("Result")
@@ -99,7 +100,8 @@ class TracingExecutor(Executor):
         for index, (port, value) in enumerate(zip(entry.inputs, inputs, strict=True)):
             if _is_refilled(port) and not isinstance(value, DeviceTensor):
                 array = arrays_for(port, value, f"argument {index}", self.device.mesh)
-                self._tracer.overwrite(self._recording.arguments[index].buffer, array, port.spec)
+                buffer = self._recording.arguments[index].buffer
+                self._tracer.overwrite(buffer, array, part_of(port))
         self._tracer.replay()
         for value in inputs:
             if isinstance(value, DeviceTensor):
