@@ -40,6 +40,11 @@ def read_all(stream: BinaryIO, name: str, limit: int) -> bytes:
     raise InputError(f"the file is larger than the limit of {limit:,} B", name)
 
 
+def make_folder(path: StrPath) -> None:
+    with reported(path, "make the folder"):
+        os.makedirs(path, exist_ok=True)
+
+
 @contextmanager
 def atomic_write(path: StrPath) -> Iterator[BinaryIO]:
     """A stream whose bytes replace the file only once all are written.

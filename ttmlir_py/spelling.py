@@ -1,6 +1,11 @@
-"""Suggestions for misspelt names."""
+"""Names from the user, as messages show them."""
 
 from collections.abc import Iterable
+
+
+def printable(text: str) -> str:
+    """One line, with a space for each character that a terminal or a parser would act on."""
+    return text if text.isprintable() else "".join(c if c.isprintable() else " " for c in text)
 
 
 def suggestion(word: str, choices: Iterable[str]) -> str:

@@ -95,6 +95,12 @@ def test_a_result_on_the_device_feeds_the_next_call(layer):
     equal(kept.numpy(), np.maximum(X, 0) / 2)
 
 
+def test_each_chip_can_take_and_give_its_own_values():
+    program = ttmlir_py.compile(binary_op("subtract"), mesh_shape="1,2")
+    a, b = X[:, :33].reshape(2, 4, 33), W[:4, :33]
+    equal(program.run([a, b], per_chip=True), [a - b])
+
+
 def test_a_cache_is_updated_in_place():
     program = ttmlir_py.compile(CACHE_STEP)
     cache = program.to_device(np.zeros((1, 2, 32, 32)), 0)
@@ -118,6 +124,7 @@ def test_two_programs_on_one_device_share_their_weights():
 
 def test_check_raises_on_a_miss(layer):
     assert layer.check().passed
+    assert layer.check(X, w=W).passed
     with pytest.raises(ttmlir_py.MismatchError, match="result 0"):
         layer.check(tolerance=1e-12)
 

@@ -7,8 +7,8 @@ import sys
 
 import pytest
 
+from ttmlir_py.api.binaries import open_binary
 from ttmlir_py.cli.launch import run
-from ttmlir_py.schemas.binary import read_binary
 
 PIPELINE = "--ttir-to-ttnn-backend-pipeline"
 PROGRAM = """func.func @main(%x: tensor<32x32xbf16>) -> tensor<32x32xbf16> {
@@ -42,7 +42,7 @@ def test_the_commands_pipe_and_take_one_dash(tmp_path):
     data, errors = start("translate", "-ttnn-to-flatbuffer").communicate(text)
     assert errors == b""
     (tmp_path / "out.ttnn").write_bytes(data)
-    binary = read_binary(tmp_path / "out.ttnn")
+    binary = open_binary(tmp_path / "out.ttnn")
     assert binary.system.chip.arch == "blackhole"
     assert "exp" in [step.call.op for step in binary.functions[0].instructions]
 

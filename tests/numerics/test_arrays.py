@@ -12,11 +12,11 @@ from ttmlir_py.numerics.arrays import (
     evaluate,
     freeze,
     is_frozen,
-    round_to,
     to_array,
     to_dense,
 )
 from ttmlir_py.numerics.dtypes import BFLOAT16
+from ttmlir_py.numerics.rounding import round_to
 
 
 def test_constants_share_memory_and_splats_take_none():

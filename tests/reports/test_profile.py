@@ -9,7 +9,7 @@ from ttmlir_py.reports.profile import Kind, profile
 
 
 def profile_of(binary):
-    return profile(binary, next(f for f in binary.functions if f.is_public), binary.system)
+    return profile(binary, binary.function(), binary.system)
 
 
 def decision_on(name, model, **options):

@@ -8,6 +8,7 @@ import pytest
 from hypothesis import given, settings
 
 from tests.schemas.strategies import values
+from ttmlir_py.api.binaries import open_binary
 from ttmlir_py.errors import InputError
 from ttmlir_py.files import atomic_write
 from ttmlir_py.hardware.calls import Call
@@ -27,7 +28,7 @@ from ttmlir_py.hardware.tensors import (
 )
 from ttmlir_py.schemas import binary as binary_module
 from ttmlir_py.schemas import flat
-from ttmlir_py.schemas.binary import decode_binary, read_binary, write_binary
+from ttmlir_py.schemas.binary import decode_binary, write_binary
 from ttmlir_py.schemas.records import Binary, Function, Instruction, Port, Role
 from ttmlir_py.schemas.upstream import embedded_mlir
 
@@ -142,7 +143,7 @@ def test_weights_are_neither_copied_out_nor_read_in(tmp_path):
     tracemalloc.start()
     with atomic_write(tmp_path / "big.ttnn") as stream:
         write_binary(program(weights), stream)
-    (loaded,) = attributes_of(read_binary(tmp_path / "big.ttnn"))
+    (loaded,) = attributes_of(open_binary(tmp_path / "big.ttnn"))
     assert len(loaded.data) == 64 << 20
     peak = tracemalloc.get_traced_memory()[1]
     tracemalloc.stop()
@@ -152,11 +153,11 @@ def test_weights_are_neither_copied_out_nor_read_in(tmp_path):
 def test_overwriting_a_loaded_file_leaves_its_constants_alone(tmp_path):
     path = tmp_path / "x.ttnn"
     path.write_bytes(encoded(program(constant(b"old" * 9999))))
-    loaded = read_binary(path)
+    loaded = open_binary(path)
     with atomic_write(path) as stream:
         write_binary(program(), stream)
     assert attributes_of(loaded)[0].data == b"old" * 9999
-    assert read_binary(path) == program()
+    assert open_binary(path) == program()
 
 
 def test_a_failed_write_leaves_the_old_file_and_nothing_else(tmp_path):

@@ -1,6 +1,6 @@
 """A compiled program, with the device that it runs on."""
 
-from collections.abc import Callable, Collection, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Self
 
@@ -13,7 +13,8 @@ from ttmlir_py.files import StrPath, atomic_write
 from ttmlir_py.frontends.torch_tensors import from_torch, is_torch, to_torch
 from ttmlir_py.hardware.system import System
 from ttmlir_py.runtime.device import Device
-from ttmlir_py.runtime.executor import DeviceTensor, Executor
+from ttmlir_py.runtime.executor import Executor
+from ttmlir_py.runtime.resident import DeviceTensor
 from ttmlir_py.runtime.tracing import executor_for
 from ttmlir_py.schemas import fit
 from ttmlir_py.schemas.binary import write_binary
@@ -26,6 +27,8 @@ if TYPE_CHECKING:
 
     from ttmlir_py.checking import Verdict
 
+Keep = bool | Collection[int]
+"""Which results stay on the device: all, none, or those of these indices."""
 _LARGEST_SHOWN_CONSTANT = 1024
 
 
@@ -45,7 +48,7 @@ class Program:
         """`source` gives the TTIR that the binary was compiled from."""
         self.binary = binary
         self.backend: Backend = check_backend(backend)
-        self.functions = {each.name: each for each in binary.functions if each.is_public}
+        self.functions = {each.name: each for each in binary.public_functions}
         """The public functions, by name."""
         self._source = source
         self._executor: Executor | None = None
@@ -58,7 +61,7 @@ class Program:
         self,
         *arguments: Any,
         function: str | None = None,
-        keep_on_device: bool | Collection[int] = False,
+        keep_on_device: Keep = False,
         **named: Any,
     ) -> Any:
         """Runs a function, by default the first, and gives its one result or a tuple of them.
@@ -68,20 +71,36 @@ class Program:
         to a later call.
         """
         entry = self.function(function)
-        values = _bind(entry, arguments, named)
-        results = self._call(entry, values, keep_on_device, any(map(is_torch, values)))
+        return self._call(entry, self._bind(entry, arguments, named), keep_on_device)
+
+    def _bind(
+        self, entry: Function, arguments: Sequence[Any], named: Mapping[str, Any]
+    ) -> Sequence[Any]:
+        """A call's arguments as the flat list that the function takes."""
+        if not named:
+            return arguments
+        rest = argument_names(entry)[len(arguments) :]
+        for name in named.keys() - rest:
+            raise InputError(f"argument {_index_of(entry, name)} ({name}) is given twice")
+        if missing := [name for name in rest if name not in named]:
+            raise InputError(f"@{entry.name} lacks the argument '{missing[0]}'")
+        return [*arguments, *(named[name] for name in rest)]
+
+    def _call(self, entry: Function, values: Sequence[Any], keep: Keep) -> Any:
+        """Runs on bound arguments, and gives the results in the form that the caller expects."""
+        results = self._run_and_update(entry, values, keep, any(map(is_torch, values)))
         return results[0] if len(results) == 1 else tuple(results)
 
-    def _call(
-        self, entry: Function, values: Sequence[Any], keep: bool | Collection[int], as_torch: bool
+    def _run_and_update(
+        self, entry: Function, values: Sequence[Any], keep: Keep, as_torch: bool
     ) -> list[Any]:
         """The results, less the new values of arguments, which are written back."""
-        updates = updates_of(entry)
+        updates, arrays = updates_of(entry), _arrays(values)
         plain = [index for index in range(len(entry.outputs)) if index not in updates]
-        check_updatable(entry, values, updates.values())
+        check_updatable(entry, arrays, updates.values())
         kept = [*((plain if keep else ()) if isinstance(keep, bool) else keep)]
         kept += [n for n, argument in updates.items() if isinstance(values[argument], DeviceTensor)]
-        results = self.run(values, entry.name, kept)
+        results = self.run(arrays, entry.name, kept)
         for index, argument in updates.items():
             write_back(values[argument], results[index])
         results = [results[index] for index in plain]
@@ -91,18 +110,24 @@ class Program:
         self,
         arguments: Sequence[Any],
         function: str | None = None,
-        keep_on_device: bool | Collection[int] = False,
+        keep_on_device: Keep = False,
+        per_chip: bool = False,
     ) -> list[Any]:
-        """A call with the arguments in a list, and all the results in a list of NumPy arrays."""
+        """A call with the arguments in a list, and all the results in a list of NumPy arrays.
+
+        With `per_chip` an array has every chip's result, along a new first dimension.
+        """
         entry = self.function(function)
         indices = range(len(entry.outputs))
         if isinstance(keep_on_device, bool):
             keep_on_device = indices if keep_on_device else ()
         if strays := set(keep_on_device).difference(indices):
             raise InputError(f"@{entry.name} has no result {strays.pop()!r} to keep on the device")
-        results = self.executor.run(_arrays(arguments), entry.name, bool(keep_on_device))
+        results = self.executor.run(_arrays(arguments), entry.name, bool(keep_on_device), per_chip)
         return [
-            each.numpy() if isinstance(each, DeviceTensor) and n not in keep_on_device else each
+            each.numpy(per_chip)
+            if isinstance(each, DeviceTensor) and n not in keep_on_device
+            else each
             for n, each in enumerate(results)
         ]
 
@@ -115,7 +140,11 @@ class Program:
         return self.executor.place(_arrays([value])[0], index, entry.name)
 
     def check(
-        self, *arguments: Any, function: str | None = None, tolerance: float | None = None
+        self,
+        *arguments: Any,
+        function: str | None = None,
+        tolerance: float | None = None,
+        **named: Any,
     ) -> "Verdict":
         """Compares a run with the TTIR at high precision; without arguments, on generated ones.
 
@@ -124,8 +153,10 @@ class Program:
         from ttmlir_py import checking
         from ttmlir_py.passes.reference import Reference
 
-        reference = Reference(self.ttir_module(), self.function(function).name)
-        inputs = _arrays(arguments) or checking.inputs_for(reference)
+        entry = self.function(function)
+        values = self._bind(entry, arguments, named) if arguments or named else ()
+        reference = Reference(self.ttir_module(), entry.name)
+        inputs = _arrays(values) or checking.inputs_for(reference)
         verdict = checking.check(reference, self.binary, self.device, inputs, tolerance=tolerance)
         if not verdict.passed:
             raise MismatchError(str(verdict))
@@ -137,15 +168,7 @@ class Program:
 
     def function(self, name: str | None = None) -> Function:
         """The public function of that name; by default the first."""
-        if not self.functions:
-            raise InputError("the program has no public function")
-        if name is None:
-            return next(iter(self.functions.values()))
-        if name not in self.functions:
-            raise InputError(
-                f"the program has no function '{name}', only {', '.join(self.functions)}"
-            )
-        return self.functions[name]
+        return self.binary.function(name)
 
     @property
     def has_ttir(self) -> bool:
@@ -277,15 +300,3 @@ def _index_of(function: Function, argument: int | str) -> int:
         return argument
     hint = suggestion(str(argument), names)
     raise InputError(f"@{function.name} has no argument {argument!r}{hint}")
-
-
-def _bind(function: Function, arguments: Sequence[Any], named: dict[str, Any]) -> Sequence[Any]:
-    """The arguments in order."""
-    if not named:
-        return arguments
-    rest = argument_names(function)[len(arguments) :]
-    for name in named.keys() - rest:
-        raise InputError(f"argument {_index_of(function, name)} ({name}) is given twice")
-    if missing := [name for name in rest if name not in named]:
-        raise InputError(f"@{function.name} lacks the argument '{missing[0]}'")
-    return [*arguments, *(named[name] for name in rest)]

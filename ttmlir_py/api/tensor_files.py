@@ -1,15 +1,15 @@
-"""Arguments from `.npz` and `.safetensors` files, and results to `.npz`. Nothing is unpickled."""
+"""Arguments from `.npz` and `.safetensors` files. Nothing is unpickled."""
 
 import os
 import re
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection
 from math import prod
 from typing import IO
 
 import numpy as np
 
 from ttmlir_py.errors import InputError
-from ttmlir_py.files import StrPath, atomic_write, reported
+from ttmlir_py.files import StrPath, reported
 from ttmlir_py.numerics.dtypes import BFLOAT16, Array, as_numbers
 from ttmlir_py.schemas.records import Function, Port
 
@@ -100,12 +100,3 @@ def _in_argument_order(keys: list[str], function: Function) -> list[str]:
 def _some(names: Collection[str]) -> str:
     shown = ", ".join(map(repr, sorted(names)[:5])) or "none"
     return f"{shown} and {len(names) - 5} more" if len(names) > 5 else shown
-
-
-def write_arrays(path: StrPath, arrays: Mapping[str, Array] | Sequence[Array]) -> None:
-    """An `.npz` with bfloat16 as float32, which NumPy alone can read."""
-    if not isinstance(arrays, Mapping):
-        arrays = {f"arr_{index}": array for index, array in enumerate(arrays)}
-    plain = {name: a.astype(np.float32) if a.dtype == BFLOAT16 else a for name, a in arrays.items()}
-    with atomic_write(path) as stream:
-        np.savez(stream, **plain)  # pyright: ignore[reportArgumentType]

@@ -1,14 +1,14 @@
 """A program that is called as the PyTorch model that it came from."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from ttmlir_py.api.compiling import plan
 from ttmlir_py.api.devices import Backend
-from ttmlir_py.api.program import Program
+from ttmlir_py.api.program import Keep, Program
 from ttmlir_py.errors import InputError
 from ttmlir_py.files import StrPath
 from ttmlir_py.frontends.pytorch.importer import import_trace, state_of, weights_of
@@ -16,9 +16,7 @@ from ttmlir_py.frontends.pytorch.tracing import Trace, by_name, without_root
 from ttmlir_py.frontends.pytorch.trees import Slot, mapped, matched
 from ttmlir_py.passes.options import Options
 from ttmlir_py.runtime.device import Device
-
-if TYPE_CHECKING:
-    from ttmlir_py.checking import Verdict
+from ttmlir_py.schemas.records import Function
 
 
 class TorchProgram(Program):
@@ -37,16 +35,19 @@ class TorchProgram(Program):
             if path not in self._state and not tensor.is_inference()
         ]
 
-    def __call__(
-        self,
-        *arguments: Any,
-        function: str | None = None,
-        keep_on_device: bool | Collection[int] = False,
-        **named: Any,
-    ) -> Any:
-        values = self._flat(arguments, named)
+    def _bind(
+        self, entry: Function, arguments: Sequence[Any], named: Mapping[str, Any]
+    ) -> Sequence[Any]:
+        self._check_weights()
+        given = by_name(self._trace.positional, arguments)
+        for name in given.keys() & named.keys():
+            raise InputError(f"argument {name} is given twice")
+        values = [value for _, value in matched(self._trace.arguments, {**given, **named})]
+        return [*values, *self._state.values()]
+
+    def _call(self, entry: Function, values: Sequence[Any], keep: Keep) -> Any:
         as_torch = not any(isinstance(value, np.ndarray) for value in values)
-        results = self._call(self.function(function), values, keep_on_device, as_torch)
+        results = self._run_and_update(entry, values, keep, as_torch)
 
         def fill(_: str, slot: Slot) -> Any:
             return (values if slot.is_argument else results)[slot.index]
@@ -60,27 +61,9 @@ class TorchProgram(Program):
             return upload(value, argument, function)
         return mapped(value, lambda path, tensor: upload(tensor, path, function), argument)
 
-    def check(
-        self,
-        *arguments: Any,
-        function: str | None = None,
-        tolerance: float | None = None,
-        **named: Any,
-    ) -> "Verdict":
-        values = self._flat(arguments, named) if arguments or named else ()
-        return super().check(*values, function=function, tolerance=tolerance)
-
     def save(self, path: StrPath) -> None:
         self._check_weights()
         super().save(path)
-
-    def _flat(self, arguments: Sequence[Any], named: Mapping[str, Any]) -> list[Any]:
-        self._check_weights()
-        given = by_name(self._trace.positional, arguments)
-        for name in given.keys() & named.keys():
-            raise InputError(f"argument {name} is given twice")
-        values = [value for _, value in matched(self._trace.arguments, {**given, **named})]
-        return [*values, *self._state.values()]
 
     def _check_weights(self) -> None:
         """The constants share the model's memory, and the device may hold their old values."""

@@ -7,7 +7,7 @@ import numpy as np
 
 from ttmlir_py.api.tensor_files import argument_names
 from ttmlir_py.errors import InputError
-from ttmlir_py.frontends.torch_tensors import UPDATED, from_torch, is_torch, to_torch
+from ttmlir_py.frontends.torch_tensors import UPDATED, is_torch, to_torch
 from ttmlir_py.runtime.resident import DeviceTensor
 from ttmlir_py.schemas.records import Function
 
@@ -20,18 +20,18 @@ def updates_of(function: Function) -> dict[int, int]:
 
 
 def check_updatable(function: Function, values: Sequence[Any], written: Collection[int]) -> None:
+    """`values` are arrays and `DeviceTensor`s; `written` has the indices of those that change."""
     if not written:
         return
     names = argument_names(function)
     if len(values) != len(names):
         raise InputError(f"@{function.name} takes {len(names)} argument(s), but got {len(values)}")
-    held = [from_torch(value) if is_torch(value) else value for value in values]
     for index in written:
-        value = held[index]
+        value = values[index]
         is_array = isinstance(value, np.ndarray)
         if not (value.flags.writeable if is_array else isinstance(value, DeviceTensor)):
             raise InputError(f"argument {names[index]} is changed in place, so must be writable")
-        for other, rival in enumerate(held):
+        for other, rival in enumerate(values):
             overlaps = is_array and isinstance(rival, np.ndarray) and np.shares_memory(value, rival)
             if other != index and (overlaps or rival is value):
                 raise InputError(

@@ -1,6 +1,5 @@
 """Finds the first op that went wrong, by matching a run's tensors to the reference's."""
 
-import os
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -18,7 +17,7 @@ from ttmlir_py.dialects.builder import Builder
 from ttmlir_py.dialects.printer import print_module
 from ttmlir_py.dialects.types import tensor_type
 from ttmlir_py.errors import InputError
-from ttmlir_py.files import StrPath, atomic_write, reported
+from ttmlir_py.files import StrPath, atomic_write, make_folder
 from ttmlir_py.hardware.tensors import Shape
 from ttmlir_py.numerics.array_files import write_arrays
 from ttmlir_py.numerics.comparison import (
@@ -33,8 +32,9 @@ from ttmlir_py.numerics.rounding import round_to
 from ttmlir_py.passes.reference import Precision, Reference
 from ttmlir_py.passes.reference.evaluator import expect_step
 from ttmlir_py.passes.reference.steps import Step
-from ttmlir_py.runtime import executor
+from ttmlir_py.runtime import frames
 from ttmlir_py.runtime.device import Device
+from ttmlir_py.runtime.executor import Executor
 from ttmlir_py.schemas.records import DEALLOCATE, Binary, Instruction
 
 _LARGEST_TRACED = 1 << 26
@@ -84,17 +84,12 @@ class Fault(NamedTuple):
         params = {name: call.params[name] for name in op_class.PARAMS}
         op = Builder(function.body.block).emit(op_class, inputs, params, call.outputs)
         function.body.block.add_op(ReturnOp(*(op.operands[:1] if op.IN_PLACE else op.results)))
-        program, arrays = _folder(folder) / "reproducer.mlir", Path(folder, "inputs.npz")
+        make_folder(folder)
+        program, arrays = Path(folder, "reproducer.mlir"), Path(folder, "inputs.npz")
         with atomic_write(program) as stream:
             stream.write(print_module(ModuleOp([function])).encode())
         write_arrays(arrays, [round_to(array, spec.dtype) for spec, array in present])
         return program, arrays
-
-
-def _folder(path: StrPath) -> Path:
-    with reported(path, "make the folder"):
-        os.makedirs(path, exist_ok=True)
-    return Path(path)
 
 
 class _Suspect(NamedTuple):
@@ -151,7 +146,9 @@ class Tracer:
     def __init__(self, reference: Reference, precision: Precision, dump: StrPath | None) -> None:
         self._reference = reference
         self._precision = precision
-        self._dump = None if dump is None else _folder(dump)
+        self._dump = dump
+        if dump is not None:
+            make_folder(dump)
         self._key = _place
         self._seen: dict[tuple[str, Shape], list[Array]] = defaultdict(list)
         self._returned: dict[int, tuple[Array, Comparison]] = {}
@@ -172,7 +169,7 @@ class Tracer:
         is_spread = source is not self._reference.source[0]
         chips = prod(device.mesh) if is_spread else 1
 
-        def observe(step: executor.Step) -> None:
+        def observe(step: frames.Step) -> None:
             call = step.instruction.call
             in_place = not call.outputs and call.op != DEALLOCATE
             for index, spec in enumerate([call.input(0)] if in_place else call.outputs):
@@ -180,7 +177,7 @@ class Tracer:
                     read = step.operand if in_place else step.result
                     self._seen[key] += [np.array(read(index, chip)) for chip in range(chips)]
 
-        with executor.Executor(binary, device, observer=observe) as running:
+        with Executor(binary, device, observer=observe) as running:
             running.run(inputs, source.name, per_chip=is_spread)
 
     def first_fault(
@@ -246,5 +243,5 @@ class Tracer:
         if self._dump is None or exact.size > _LARGEST_TRACED:
             return
         arrays = {"reference": exact} if actual is None else {"reference": exact, "device": actual}
-        path = self._dump / f"{order:05}_{step.instruction.call.op}_{index}.npz"
+        path = Path(self._dump, f"{order:05}_{step.instruction.call.op}_{index}.npz")
         write_arrays(path, {"location": np.array(step.instruction.location), **arrays})

@@ -9,9 +9,8 @@ import warnings
 from collections.abc import Sequence
 from typing import Any, NoReturn
 
-from ttmlir_py.errors import Error, MismatchError
+from ttmlir_py.errors import Error, terminal_safe
 
-_MISMATCH = 42
 _SIGNALLED = 128
 
 
@@ -55,8 +54,7 @@ def run(name: str, module: str, arguments: Sequence[str]) -> int:
     except OSError as error:
         return _fail(f"{name}: error: {error}")
     except Error as error:
-        text = str(error) if error.location else f"{name}: error: {error}"
-        return _fail(text, _MISMATCH if isinstance(error, MismatchError) else 1)
+        return _fail(str(error) if error.location else f"{name}: error: {error}")
 
 
 def _invoke(name: str, module: str, arguments: Sequence[str]) -> int:
@@ -74,10 +72,10 @@ def _invoke(name: str, module: str, arguments: Sequence[str]) -> int:
     return 0
 
 
-def _fail(text: str, status: int = 1) -> int:
+def _fail(text: str) -> int:
     print(text, file=sys.stderr, flush=True)
-    return status
+    return 1
 
 
 def _show_note(message: Warning | str, *details: Any, **more: Any) -> None:
-    print(f"note: {message}", file=sys.stderr, flush=True)
+    print(terminal_safe(f"note: {message}"), file=sys.stderr, flush=True)

@@ -88,7 +88,9 @@ def main(
     for part in _split(text) if split_input_file else [text]:
         errors: Sequence[Diagnostic] = ()
         try:
-            results.append(show(_compile(parse(part, name), passes, after_pass)))
+            module = parse(part, name)
+            run_passes(module, passes, partial(after_pass, module))
+            results.append(show(module))
         except SourceError as error:
             errors = error.diagnostics
         if verify_diagnostics:
@@ -129,12 +131,3 @@ def _split(text: str) -> Iterator[str]:
         if not is_blank(part):
             yield "\n" * lines + part
         lines += part.count("\n")
-
-
-def _compile(
-    module: ModuleOp,
-    passes: Sequence[ModulePass],
-    after_pass: Callable[[ModuleOp, ModulePass], None],
-) -> ModuleOp:
-    run_passes(module, passes, partial(after_pass, module))
-    return module

@@ -19,8 +19,8 @@ from ttmlir_py.hardware.tensors import DRAM, Layout, Memory, Space, TensorSpec
 from ttmlir_py.reports.profile import Kind, Op
 from ttmlir_py.reports.summary import form_text, size_text, time_text
 
-_CONVERSIONS = ("to_layout", "to_memory_config")
-"""These have no candidates: their operand and result are given, and the library does the rest."""
+_WITHOUT_CANDIDATES = ("to_layout", "to_memory_config")
+"""Their operand and result are given, and the library does the rest."""
 _MEANINGFUL = ("activation", "weights_dtype")
 """The fields of a configuration that say what is computed, not how."""
 _NOTICEABLE = 0.95
@@ -73,7 +73,7 @@ def decision(op: Op, chip: Chip, settings: Params) -> Decision:
     if op.call.op == "to_layout" and _is_forced(op.call, chip):
         reason = Reason("forced", "tilize-strategy forces it; the vendor would choose another.")
     else:
-        reason = _reason(chosen, others, room, by_vendor=op.call.op in _CONVERSIONS)
+        reason = _reason(chosen, others, room, by_vendor=op.call.op in _WITHOUT_CANDIDATES)
     return Decision(reason, chosen, others, room)
 
 
@@ -156,7 +156,7 @@ def _target(call: Call, chip: Chip, is_slow: bool) -> Target:
 def _candidates(call: Call, target: Target) -> Iterator[Call]:
     if call.op == "to_layout":
         yield from (call._replace(plan=Params(strategy=s)) for s in (ROWS, BLOCKS, SINGLE_CORE))
-    elif call.op not in _CONVERSIONS:
+    elif call.op not in _WITHOUT_CANDIDATES:
         inputs = tuple(
             s.with_memory(DRAM) if s and s.space is Space.HOST else s for s in call.inputs
         )

@@ -6,7 +6,8 @@ from time import perf_counter
 from ttmlir_py.numerics.arrays import freeze
 from ttmlir_py.reports.profile import Profile
 from ttmlir_py.runtime.device import Device
-from ttmlir_py.runtime.executor import Executor, Step
+from ttmlir_py.runtime.executor import Executor
+from ttmlir_py.runtime.frames import Step
 from ttmlir_py.runtime.inputs import inputs_for
 from ttmlir_py.runtime.vendor.device import VendorDevice
 

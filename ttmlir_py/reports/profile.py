@@ -124,18 +124,8 @@ def profile(binary: Binary, function: Function, system: System) -> Profile:
         kind = _kind(instruction.call, needs, runs_once or id(instruction) in host_ops)
         with trusting(instruction):
             time = estimate(instruction.call, chip)
-        ops.append(
-            Op(
-                instruction,
-                kind,
-                runs_once,
-                needs,
-                time,
-                scratch,
-                l1,
-                dram * chip.num_dram_channels,
-            )
-        )
+        dram *= chip.num_dram_channels
+        ops.append(Op(instruction, kind, runs_once, needs, time, scratch, l1, dram))
     return Profile(binary, function, system, figures, ops, residents)
 
 

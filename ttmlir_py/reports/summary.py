@@ -9,6 +9,7 @@ from ttmlir_py.hardware.presets import PRESET_NAMES, preset
 from ttmlir_py.hardware.system import Chip, System
 from ttmlir_py.hardware.tensors import Space, TensorSpec
 from ttmlir_py.hardware.topology import ONE_CHIP, gateways, links, mesh_text
+from ttmlir_py.spelling import printable
 
 if TYPE_CHECKING:
     from ttmlir_py.numerics.dtypes import Array
@@ -22,7 +23,7 @@ _POSITION = re.compile(r":\d+:\d+")
 
 def size_text(size: float) -> str:
     for unit in ("B", "KiB", "MiB"):
-        if size < 1000:
+        if size < 999.5:
             return f"{size:.3g} {unit}"
         size /= 1024
     return f"{size:.3g} GiB"
@@ -38,11 +39,6 @@ def time_text(seconds: float) -> str:
     if seconds >= 0.999:
         return f"{seconds:.2f} s"
     return f"{seconds * 1e3:.3g} ms" if seconds >= 999e-6 else f"{seconds * 1e6:.3g} us"
-
-
-def printable(text: str) -> str:
-    """A name from the user's file, with no character that a terminal would act on."""
-    return text if text.isprintable() else repr(text)[1:-1]
 
 
 def system_name(system: System) -> str:

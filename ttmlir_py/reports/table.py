@@ -3,7 +3,8 @@
 from collections.abc import Iterator, Mapping, Sequence
 
 from ttmlir_py.reports.profile import Kind, Op, Profile, estimated_seconds, seconds_by_bound
-from ttmlir_py.reports.summary import printable, size_text, time_text, usage_lines, without_folders
+from ttmlir_py.reports.summary import size_text, time_text, usage_lines, without_folders
+from ttmlir_py.spelling import printable
 
 Measured = Mapping[int, float]
 """Seconds, by an op's index in its profile."""

@@ -10,31 +10,21 @@ from typing import Any
 from ttmlir_py.files import StrPath, atomic_write
 from ttmlir_py.hardware.allocator import Allocator, Block
 from ttmlir_py.hardware.calls import Call
-from ttmlir_py.hardware.formats import DataType
 from ttmlir_py.hardware.system import System
 from ttmlir_py.hardware.tensors import Space, TensorSpec
 from ttmlir_py.reports.profile import Kind, Op, Profile
-from ttmlir_py.reports.summary import printable
 from ttmlir_py.reports.table import Measured
+from ttmlir_py.runtime.vendor.values import DATA_TYPES, FIDELITIES
 from ttmlir_py.schemas.records import Binary, Function
 from ttmlir_py.schemas.replay import Replay
+from ttmlir_py.spelling import printable
 
 Row = dict[str, Any]
 
 FILTERS = {"const_eval": "CONST_EVAL_OP", "input_layout_conversion": "INPUT_LAYOUT_CONVERSION_OP"}
 """The kinds of op that can be left out, each with the column that marks it."""
 
-_FIDELITIES = {"lofi": "LoFi", "hifi2": "HiFi2", "hifi3": "HiFi3", "hifi4": "HiFi4"}
-_TYPE_NAMES = {
-    DataType.F32: "FLOAT32",
-    DataType.BF16: "BFLOAT16",
-    DataType.BFP8: "BFLOAT8_B",
-    DataType.BFP4: "BFLOAT4_B",
-    DataType.I32: "INT32",
-    DataType.U32: "UINT32",
-    DataType.U16: "UINT16",
-    DataType.U8: "UINT8",
-}
+_TYPE_NAMES = {dtype: name.member.upper() for dtype, name in DATA_TYPES.items()}
 
 
 def perf_rows(profile: Profile, program_index: int, measured: Measured) -> Iterator[Row]:
@@ -51,7 +41,7 @@ def perf_rows(profile: Profile, program_index: int, measured: Measured) -> Itera
             "OP TYPE": "tt_dnn_device" if op.kind is Kind.DEVICE else "python_fallback",
             "GLOBAL CALL COUNT": index,
             "DEVICE ID": 0,
-            "MATH FIDELITY": _FIDELITIES.get(config.get("math_fidelity", ""), ""),
+            "MATH FIDELITY": FIDELITIES.get(config.get("math_fidelity", ""), ""),
             "CORE COUNT": op.footprint.cores,
             "PARALLELIZATION STRATEGY": op.strategy,
             "OP TO OP LATENCY [ns]": 0,  # Dispatch is in the duration, so the two still add up.

@@ -14,6 +14,7 @@ from ttmlir_py.hardware.calls import Call
 from ttmlir_py.hardware.formats import DataType
 from ttmlir_py.numerics.arrays import to_array
 from ttmlir_py.numerics.kernels import KERNELS, only_moves
+from ttmlir_py.runtime.launches import CONVERSIONS
 from ttmlir_py.schemas.records import LOAD_CACHED, Function, Instruction, Role
 
 
@@ -126,14 +127,13 @@ _NEEDS_BY_OPS: dict[str, Needs | Callable[[Call], Needs]] = {
 }
 _NEEDS = {op: needs for ops, needs in _NEEDS_BY_OPS.items() for op in ops.split()}
 
-_CONVERSIONS = frozenset({"typecast", "to_layout", "to_device", "from_device", "to_memory_config"})
 _KEEP_SIGN = frozenset({"add", "multiply", "div", "divide", "sum", "mean", "max", "min", "sqrt"})
 """Ops whose result is positive if their operands are."""
 _PRODUCTS = frozenset({"matmul", "dot_general"})
 
 
 def _keeps_values(op: str) -> bool:
-    return op in _CONVERSIONS or (op in KERNELS.entries and only_moves(op))
+    return op in CONVERSIONS or (op in KERNELS.entries and only_moves(op))
 
 
 def _lifted_scalars(function: Function) -> list[int]:

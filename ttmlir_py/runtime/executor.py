@@ -6,17 +6,16 @@ from typing import Any, Self
 
 from ttmlir_py.errors import DeviceError, InputError
 from ttmlir_py.hardware.topology import mesh_of, mesh_text
-from ttmlir_py.numerics.arrays import Array, placeholder
+from ttmlir_py.numerics.arrays import placeholder
+from ttmlir_py.numerics.dtypes import Array
 from ttmlir_py.runtime.arguments import Argument, Value
 from ttmlir_py.runtime.device import Device, reporting
-from ttmlir_py.runtime.frames import Frame, Observer, Step
+from ttmlir_py.runtime.frames import Frame, Observer
 from ttmlir_py.runtime.launches import joined, on_host, read, transfer
 from ttmlir_py.runtime.resident import DeviceTensor, Residents, for_caller
 from ttmlir_py.runtime.routines import Routine
 from ttmlir_py.schemas.parts import part_of
 from ttmlir_py.schemas.records import Binary, Function, Port
-
-__all__ = ["DeviceTensor", "Executor", "Observer", "Step"]
 
 
 class Executor:
@@ -43,13 +42,7 @@ class Executor:
         self._residents.release_after(self, partial(_release, self._routines.values()))
 
     def function(self, name: str | None = None) -> Function:
-        """The public function `name`; by default the first."""
-        public = {f.name: f for f in self.binary.functions if f.is_public}
-        if not public:
-            raise InputError("the binary has no public function")
-        if name is not None and name not in public:
-            raise InputError(f"the binary has no function '{name}', only {', '.join(public)}")
-        return public[next(iter(public)) if name is None else name]
+        return self.binary.function(name)
 
     def run(
         self,
@@ -76,9 +69,12 @@ class Executor:
                         held[argument.port.tensor] = tensor
                 routine.run(frame, self.observer)
                 with reporting(f"returning the results of @{name}"):
-                    if keep_on_device:
-                        return [self._keep(port, routine, frame, held) for port in outputs]
-                    return [self._fetch(port, frame, per_chip) for port in outputs]
+                    return [
+                        self._keep(port, routine, frame, held)
+                        if keep_on_device and not on_host(port.spec)
+                        else self._fetch(port, frame, per_chip)
+                        for port in outputs
+                    ]
             finally:
                 frame.free(self.device)
 
@@ -109,7 +105,7 @@ class Executor:
             self._arguments[function.name] = [Argument(routine, index) for index in indices]
         return self._arguments[function.name]
 
-    def _fetch(self, port: Port, frame: Frame, per_chip: bool = False) -> Array:
+    def _fetch(self, port: Port, frame: Frame, per_chip: bool) -> Array:
         if self.device.dry_run:
             arrays = placeholder(port.spec.shape, port.declared)
         else:
@@ -120,9 +116,7 @@ class Executor:
 
     def _keep(
         self, port: Port, routine: Routine, frame: Frame, held: dict[int, DeviceTensor]
-    ) -> Any:
-        if on_host(port.spec):
-            return self._fetch(port, frame)
+    ) -> DeviceTensor:
         if port.tensor not in held:
             buffer = frame.values[port.tensor]
             if port.tensor in frame.owned and port.tensor not in routine.aliased_outputs:

@@ -20,8 +20,7 @@ _FLOAT_SPAN = 2.0
 
 def generate_inputs(binary: Binary, function: str, seed: int = 0) -> list[Array]:
     """An array for each argument of the named function, in its declared type."""
-    [entry] = [each for each in binary.functions if each.name == function]
-    return inputs_for(entry, seed, binary.functions)
+    return inputs_for(binary.function(function), seed, binary.functions)
 
 
 def inputs_for(function: Function, seed: int = 0, callees: Iterable[Function] = ()) -> list[Array]:

@@ -7,11 +7,11 @@ from ttmlir_py.hardware.exchanges import dividing_call, joining_call
 from ttmlir_py.hardware.formats import DataType
 from ttmlir_py.hardware.tensors import Space, TensorSpec
 from ttmlir_py.hardware.topology import Mesh
-from ttmlir_py.numerics.arrays import evaluator, freeze, is_frozen, placeholder, round_to, to_array
+from ttmlir_py.numerics.arrays import evaluator, freeze, is_frozen, placeholder, to_array
 from ttmlir_py.numerics.bits import Rounding
 from ttmlir_py.numerics.dtypes import BFLOAT16, Array
 from ttmlir_py.numerics.meshes import Arrays, Compute, on_each, over_chips
-from ttmlir_py.numerics.rounding import narrow
+from ttmlir_py.numerics.rounding import narrow, round_to
 from ttmlir_py.runtime.device import Buffer, Device, Launch
 from ttmlir_py.schemas.parts import cuts_of, part_of
 from ttmlir_py.schemas.records import Port

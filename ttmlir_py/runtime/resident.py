@@ -13,7 +13,8 @@ import xxhash
 from ttmlir_py.errors import DeviceError
 from ttmlir_py.hardware.formats import DataType
 from ttmlir_py.hardware.tensors import Shape, TensorSpec
-from ttmlir_py.numerics.arrays import Array, is_frozen, numpy_dtype, placeholder
+from ttmlir_py.numerics.arrays import is_frozen, placeholder
+from ttmlir_py.numerics.dtypes import Array, numpy_dtype
 from ttmlir_py.numerics.meshes import Arrays, chip_values
 from ttmlir_py.runtime.device import Buffer, Device, reporting
 from ttmlir_py.runtime.launches import joined, on_host

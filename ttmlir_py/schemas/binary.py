@@ -84,17 +84,9 @@ def map_file(path: StrPath) -> mmap.mmap | bytes:
         return mmap.mmap(stream.fileno(), 0, access=mmap.ACCESS_READ)
 
 
-def is_binary(data: mmap.mmap | bytes) -> bool:
-    return data[flat.IDENTIFIER] == schema.IDENTIFIER
-
-
-def read_binary(path: StrPath) -> Binary:
-    return decode_binary(map_file(path), os.fspath(path))
-
-
 def decode_binary(data: mmap.mmap | bytes, path: str, check_constants: bool = False) -> Binary:
     """The program in `data`, whose constants keep `data` alive. `path` is for messages."""
-    if not is_binary(data):
+    if data[flat.IDENTIFIER] != schema.IDENTIFIER:
         raise InputError("the file is not a .ttnn binary, or its header is damaged", path)
     size = flat.encoded_size(data[:4])
     if size > len(data):

@@ -83,9 +83,8 @@ def check_fit(binary: Binary, system: System) -> None:
     steps = {step.call: step for f in reversed(binary.functions) for step in f.instructions[::-1]}
     for step in reversed(steps.values()):
         _check_call(step, planned, actual)
-    for function in binary.functions:
-        if function.is_public:
-            usage(binary, function, system)
+    for function in binary.public_functions:
+        usage(binary, function, system)
 
 
 def _check_call(step: Instruction, planned: Chip, actual: Chip) -> None:

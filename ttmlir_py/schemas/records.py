@@ -3,6 +3,7 @@
 from enum import StrEnum
 from typing import NamedTuple
 
+from ttmlir_py.errors import InputError
 from ttmlir_py.hardware.calls import Call
 from ttmlir_py.hardware.formats import DataType
 from ttmlir_py.hardware.params import NO_PARAMS, Params
@@ -40,7 +41,7 @@ class Port(NamedTuple):
     name: str = ""
     role: Role = Role.INPUT
     attributes: Params = NO_PARAMS
-    """Further facts, such as the range of values that an index may take."""
+    """How the chips hold it, if each has a part: see `schemas.parts`."""
 
 
 class Function(NamedTuple):
@@ -60,3 +61,18 @@ class Binary(NamedTuple):
     """How to open and drive the device: `mesh_shape`, `l1_small_size`, `dispatch`, `trace`."""
     mlir: str = ""
     """The TTNN text, without large constants, for people to read."""
+
+    @property
+    def public_functions(self) -> list[Function]:
+        return [function for function in self.functions if function.is_public]
+
+    def function(self, name: str | None = None) -> Function:
+        """The public function of that name; by default the first."""
+        public = self.public_functions
+        for function in public:
+            if name in (None, function.name):
+                return function
+        if not public:
+            raise InputError("the program has no public function")
+        names = ", ".join(function.name for function in public)
+        raise InputError(f"the program has no function '{name}', only {names}")

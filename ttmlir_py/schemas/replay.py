@@ -52,15 +52,11 @@ class Replay:
             self.memory.allocate(key, part_of(port))
         return self._run(self._entry, 0)
 
-    def finish(self) -> DeviceMemory:
-        """Runs to the end, and gives the memory with its peaks."""
-        for _ in self:
-            pass
-        return self.memory
-
     def failure(self) -> OutOfMemory | Refused | None:
+        """Runs until the end, or until the first call that does not fit."""
         try:
-            self.finish()
+            for _ in self:
+                pass
         except (OutOfMemory, Refused) as error:
             return error
         return None

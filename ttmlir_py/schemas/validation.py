@@ -8,7 +8,7 @@ from ttmlir_py.hardware.calls import Call, Refused, footprint
 from ttmlir_py.hardware.params import Dense, Params
 from ttmlir_py.hardware.system import MOST_CHIPS, Chip
 from ttmlir_py.hardware.tensors import MAX_ELEMENTS, MAX_RANK, TensorSpec
-from ttmlir_py.hardware.topology import ONE_CHIP, Mesh, mesh_of
+from ttmlir_py.hardware.topology import Mesh, mesh_of
 from ttmlir_py.schemas.parts import cuts_of, part_of
 from ttmlir_py.schemas.records import DEALLOCATE, LOAD_CACHED, Binary, Function, Instruction, Port
 
@@ -59,7 +59,7 @@ def check_binary(binary: Binary) -> None:
     _check_settings(binary.settings, binary.system.chip)
     functions = {function.name: function for function in binary.functions}
     require(len(functions) == len(binary.functions), "two functions have one name")
-    require(any(function.is_public for function in binary.functions), "no function is public")
+    require(binary.public_functions, "no function is public")
     for function in binary.functions:
         _check_tensors(function, mesh_of(binary.settings))
     steps = {id(step.call): step for f in binary.functions for step in f.instructions}
@@ -75,9 +75,7 @@ def _check_settings(settings: Params, chip: Chip) -> None:
     require(isinstance(settings, Params), "the settings have no names")
     small, mesh = settings.get("l1_small_size", 0), mesh_of(settings)
     require(type(small) is int and 0 <= small <= chip.usable_l1, "l1_small_size is out of range")
-    is_grid = len(mesh) == len(ONE_CHIP) and all(
-        type(n) is int and 0 < n <= MOST_CHIPS for n in mesh
-    )
+    is_grid = len(mesh) == 2 and all(type(n) is int and 0 < n <= MOST_CHIPS for n in mesh)
     require(is_grid, "mesh_shape is not a shape")
 
 

@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ttmlir_py.api.program import Program
-from ttmlir_py.api.tensor_files import write_arrays
 from ttmlir_py.cli.ttrt.flags import RunFlags
 from ttmlir_py.cli.ttrt.session import Session
 from ttmlir_py.errors import DeviceError, Error, MismatchError
 from ttmlir_py.hardware.tensors import Space
+from ttmlir_py.numerics.array_files import write_arrays
 from ttmlir_py.numerics.dtypes import Array
 from ttmlir_py.schemas.records import DEALLOCATE, LOAD_CACHED, Function
 

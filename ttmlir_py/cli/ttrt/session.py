@@ -13,10 +13,12 @@ import click
 
 from ttmlir_py.api.devices import BACKENDS
 from ttmlir_py.errors import Error, InputError, MismatchError
-from ttmlir_py.files import StrPath, atomic_write, reported
+from ttmlir_py.files import StrPath, atomic_write, make_folder, reported
+from ttmlir_py.spelling import printable
 
-PROGRAM_SUFFIXES = (".ttnn", ".mlir")
-MISMATCH_EXIT_CODE = 42
+_PROGRAM_SUFFIXES = (".ttnn", ".mlir")
+_MISMATCH_EXIT_CODE = 42
+DESCRIPTOR_ARTIFACTS = ("system_desc.ttsys", "system_desc.json")
 _QUIET_LEVELS = ("WARNING", "ERROR", "CRITICAL")
 
 backend_option = click.option(
@@ -58,8 +60,7 @@ class Session:
     def folder(self, *names: str) -> Path:
         """A folder among the artifacts, made if need be."""
         path = self.artifact_dir.joinpath(*names)
-        with reported(path, "make the folder"):
-            path.mkdir(parents=True, exist_ok=True)
+        make_folder(path)
         return path
 
     @contextmanager
@@ -86,7 +87,7 @@ class Session:
     @property
     def exit_code(self) -> int:
         failures = {result["result"] for result in self.results} - {"pass"}
-        return MISMATCH_EXIT_CODE if failures == {"test_error"} else int(bool(failures))
+        return _MISMATCH_EXIT_CODE if failures == {"test_error"} else int(bool(failures))
 
     def write(self, path: str | None, default: str, text: str) -> None:
         """Writes a record of the session. Only a file that the user named has to be writable."""
@@ -148,10 +149,10 @@ def subcommand(function: Callable[..., None]) -> click.Command:
 def _clean(folder: Path) -> None:
     """Removes only what ttrt writes, since the folder may be one of the user's own."""
     with reported(folder, "remove the artifacts"):
-        for name in ("system_desc.ttsys", "system_desc.json"):
+        for name in DESCRIPTOR_ARTIFACTS:
             (folder / name).unlink(missing_ok=True)
         for child in folder.glob("*"):
-            if child.suffix in PROGRAM_SUFFIXES and child.is_dir():
+            if child.suffix in _PROGRAM_SUFFIXES and child.is_dir():
                 shutil.rmtree(child)
 
 
@@ -164,7 +165,7 @@ def _junit(results: list[dict[str, Any]]) -> str:
     suite = SubElement(root, "testsuite", counts)
     for result in results:
         fields = {
-            key: "".join(c if c.isprintable() else " " for c in result[key])  # XML has no controls
+            key: printable(result[key])  # XML has no controls
             for key in ("file_path", "result", "exception", "log_file", "artifacts")
         }
         case = SubElement(suite, "testcase", fields, name=fields["file_path"])

@@ -6,15 +6,16 @@ import numpy as np
 
 from ttmlir_py.hardware.calls import Call
 from ttmlir_py.hardware.formats import FACE, TILE, DataType, round_up
-from ttmlir_py.numerics.arrays import evaluator, round_to
+from ttmlir_py.numerics.arrays import evaluator
 from ttmlir_py.numerics.bits import Rounding
 from ttmlir_py.numerics.dtypes import Array
+from ttmlir_py.numerics.rounding import round_to
 from ttmlir_py.runtime.model.tensor import Tensor, truncate
 
 Compute = Callable[..., Sequence[Array]]
 """From a call's operands, as `Tensor`s, to the values of its results."""
 
-FRACTION_BITS = {"lofi": (6, 4), "hifi2": (6, 9), "hifi3": (10, 9), "hifi4": (10, 9)}
+_FRACTION_BITS = {"lofi": (6, 4), "hifi2": (6, 9), "hifi3": (10, 9), "hifi4": (10, 9)}
 """For each math fidelity, the bits of the left and the right operand that reach a product."""
 
 _MATMULS = ("matmul", "linear")
@@ -27,7 +28,7 @@ _PANEL = 1 << 21
 def bind_product(call: Call) -> Compute:
     config = call.params.get("compute_config") or {}
     default = "hifi4" if call.input(0).dtype is DataType.F32 else "hifi2"
-    left_bits, right_bits = FRACTION_BITS[config.get("math_fidelity") or default]
+    left_bits, right_bits = _FRACTION_BITS[config.get("math_fidelity") or default]
     is_matrices = call.op in _MATMULS and min(call.input(0).rank, call.input(1).rank) > 1
     if is_matrices and config.get("fp32_dest_acc_en") is False:
         multiply = _accumulating_in_bf16(call)

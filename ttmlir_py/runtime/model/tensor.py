@@ -126,10 +126,7 @@ def reinterpret(source: Tensor, spec: TensorSpec) -> Array:
     old = source.spec
     same_rows = old.height == spec.height or not (old.height % TILE or spec.height % TILE)
     is_in_order = not old.is_tiled or (old.width == spec.width and same_rows)
-    if is_in_order and (old.volume, old.layout, old.dtype) == (
-        spec.volume,
-        spec.layout,
-        spec.dtype,
-    ):
+    is_alike = (old.volume, old.layout, old.dtype) == (spec.volume, spec.layout, spec.dtype)
+    if is_in_order and is_alike:
         return source.values.reshape(spec.shape)
     return from_bytes(source.data(), spec)

@@ -34,7 +34,7 @@ def check(session: Session, path: str, system_desc: str | None, backend: Backend
             with session.case(file, system_desc=name):
                 binary = binary or open_binary(file, check_constants=True)
                 check_fit(binary, system or binary.system)
-                for function in (each for each in binary.functions if each.is_public):
+                for function in binary.public_functions:
                     usage(binary, function, system or binary.system)
                 name = name or f"{system_name(binary.system)}, for which it was compiled"
                 session.say(f"PASS: {file} fits {name}")

@@ -24,8 +24,7 @@ def _port(port: Port) -> dict[str, Any]:
 def _ports(side: str) -> Callable[[Binary], Any]:
     return lambda binary: [
         {function.name: [_port(port) for port in getattr(function, side)]}
-        for function in binary.functions
-        if function.is_public
+        for function in binary.public_functions
     ]
 
 

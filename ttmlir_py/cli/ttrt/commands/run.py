@@ -5,13 +5,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ttmlir_py.api.program import Program
-from ttmlir_py.api.tensor_files import read_arguments, write_arrays
+from ttmlir_py.api.tensor_files import read_arguments
 from ttmlir_py.cli.ttrt import judging
 from ttmlir_py.cli.ttrt.flags import RunFlags, flags_of
 from ttmlir_py.cli.ttrt.programs import chosen_functions, program_in, system_to_model
 from ttmlir_py.cli.ttrt.session import Session, files_in, subcommand
 from ttmlir_py.errors import InputError, MismatchError
 from ttmlir_py.hardware.tensors import Shape
+from ttmlir_py.numerics.array_files import write_arrays
 from ttmlir_py.numerics.arrays import freeze
 from ttmlir_py.numerics.dtypes import Array, numpy_dtype
 from ttmlir_py.reports import summary
