@@ -2,7 +2,7 @@
 
 import traceback
 from random import Random
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import ttmlir_py
 from tools.fuzzing.graphs import LARGE, SMALL, random_program
@@ -32,7 +32,7 @@ class Trial(NamedTuple):
     def system(self) -> System:
         return random_system(Random(f"system {self.seed}"))
 
-    def options(self, on_vendor: bool) -> dict[str, str]:
+    def options(self, on_vendor: bool) -> dict[str, Any]:
         random = Random(f"options {self.seed}")
         options = {"optimization_level": random.choice("0122")}
         if random.random() < 0.1:

@@ -1,5 +1,7 @@
 """Lowers sorting ops to the vendor's, which order floats along the last dimension."""
 
+from math import inf
+
 from xdsl.ir import SSAValue
 
 from ttmlir_py.dialects import ttir, ttnn
@@ -13,6 +15,7 @@ from ttmlir_py.passes.rewriting import Replacement, fallback, lowers
 F32, I32 = DataType.F32, DataType.I32
 
 _HALF_WORD = 16
+_LONGEST_HELD_LINE = 1 << 18
 
 
 def _sort(b: Builder, x: SSAValue, descending: bool) -> tuple[SSAValue, SSAValue]:
@@ -58,6 +61,18 @@ def _sort_integers(op: ttir.SortOp, b: Builder) -> Replacement:
     high = b(ttir.RightShiftOp, x, b.scalar(_HALF_WORD, x))
     _, by_high = _sort(b, b.cast(high, F32), op.descending)
     return _as_results(op, b, *(b(ttir.GatherOp, v, by_high, dim=last) for v in (x, by_low)))
+
+
+@fallback(ttnn.SortOp)
+def _sort_longer_lines(op: ttnn.SortOp, b: Builder) -> Replacement:
+    """The vendor keeps a short line in one core's L1, but spreads or streams a longer one."""
+    x = spec_of(op.input)
+    if x.width > _LONGEST_HELD_LINE:
+        return None
+    padding = (*[0] * (2 * x.rank - 1), x.width)
+    longer = b(ttir.PadOp, op.input, padding=padding, value=-inf if op.descending else inf)
+    ranked = _sort(b, longer, op.descending)
+    return _as_results(op, b, *(b.slice(value, -1, 0, x.width) for value in ranked))
 
 
 @fallback(ttnn.TopKOp)
