@@ -21,8 +21,11 @@ def mesh_advice(binary: Binary, function: Function) -> str:
     cached = (step.call for step in function.instructions if step.call.op == LOAD_CACHED)
     kept = [spec for call in cached for spec in call.outputs if spec.space is not Space.HOST]
     weights = min(sum(spec.nbytes for spec in kept), peak)
-    shapes = (port.spec.shape for port in function.inputs if port.role is Role.INPUT)
-    batch = next((shape[0] for shape in shapes if shape and shape[0] > 1), 1)
+    inputs = [port.spec for port in function.inputs if port.role is Role.INPUT and port.spec.shape]
+    batch = inputs[0].shape[0] if inputs else 1
+    # Inputs without the batch, such as unmarked weights, stay whole on every chip.
+    unbatched = sum(spec.nbytes for spec in inputs if spec.shape[0] != batch)
+    copied = min(weights + unbatched, peak)
 
     need = f"it needs about {peak / 2**30:,.1f} GiB of DRAM on each chip"
     systems = {"": binary.system} | {f"system={n} ": preset(n) for n in presets_of(chip.arch)}
@@ -31,10 +34,12 @@ def mesh_advice(binary: Binary, function: Function) -> str:
         share = present / chips
         needs = {"tensor": weights * share + peak - weights}
         if batch % chips == 0:
-            needs["data"] = weights + (peak - weights) * share
+            needs["data"] = copied + (peak - copied) * share
         kind = min(needs, key=needs.__getitem__)
         if chips > present and needs[kind] * _SLACK <= room:
             for rows, columns in meshes_of(system, chips):
                 options = f"{option}mesh-shape={rows},{columns} parallelism={kind}"
                 return f"{need}; {chips} chips should hold it: compile with {options}"
+    if not weights:
+        return f"{need}; parallelism=tensor could divide its weights, if marked as parameters"
     return f"{need}, and no preset has the chips to hold it with either kind of parallelism"
