@@ -99,6 +99,11 @@ def test_an_attribute_that_upstream_ignores_gets_a_note():
     [
         ("// nothing\n", "the input is empty"),
         ("module {}".encode("utf-16").decode(errors="replace"), "not MLIR text in UTF-8"),
+        (
+            "#a0 = [1]\n" + "".join(f"#a{n + 1} = [#a{n}, #a{n}]\n" for n in range(30)),
+            "expand beyond the limit",
+        ),
+        ("#m = affine_map<(d0) -> (d0" + " + d0 mod 3" * 400 + ")>", "600 characters at most"),
         ("module {" * 5000, "nesting is deeper than the limit of 32"),
         ("#a = " + "[" * 5000, "nesting is deeper than the limit of 32"),
         ("#a = " + "tuple<" * 5000, "nesting is deeper than the limit of 32"),

@@ -1,10 +1,8 @@
 """Gives a module the system, and the mesh of its chips, that the program is planned for."""
 
-from dataclasses import dataclass
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
-from xdsl.passes import ModulePass
 
 from ttmlir_py.dialects import ttcore
 from ttmlir_py.dialects.diagnostics import op_error
@@ -12,8 +10,9 @@ from ttmlir_py.errors import CompileError, InputError
 from ttmlir_py.hardware.presets import DEFAULT_PRESET, preset, presets_of
 from ttmlir_py.hardware.system import Arch, System
 from ttmlir_py.hardware.topology import ONE_CHIP, Mesh, find_mesh, has_mesh, mesh_text, meshes_of
+from ttmlir_py.passes.base import ConfiguredPass
 from ttmlir_py.passes.merge_modules import merge_modules
-from ttmlir_py.passes.options import DEFAULTS, Options
+from ttmlir_py.passes.options import Options
 from ttmlir_py.passes.rewriting import functions
 from ttmlir_py.schemas.descriptors import load_system
 from ttmlir_py.spelling import suggestion
@@ -21,8 +20,7 @@ from ttmlir_py.spelling import suggestion
 _ONE_CHIP = {Arch.WORMHOLE: DEFAULT_PRESET, Arch.BLACKHOLE: "p150"}
 
 
-@dataclass(frozen=True)
-class RegisterDevice(ModulePass):
+class RegisterDevice(ConfiguredPass):
     """Wraps the module in `ttcore.device_module`, with a system descriptor and a device.
 
     The system is the one that the options name, or else the module's own, or else the smallest
@@ -30,7 +28,6 @@ class RegisterDevice(ModulePass):
     """
 
     name = "ttcore-register-device"
-    options: Options = DEFAULTS
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         merge_modules(op)
@@ -58,12 +55,10 @@ class RegisterDevice(ModulePass):
             block.insert_op_before(device, block.first_op)
 
 
-@dataclass(frozen=True)
-class PopulateArgumentTypes(ModulePass):
+class PopulateArgumentTypes(ConfiguredPass):
     """Marks arguments as inputs, parameters or constants, as `argument-types` says."""
 
     name = "tt-populate-argument-types"
-    options: Options = DEFAULTS
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         by_name = {function.sym_name.data: function for function in functions(op)}

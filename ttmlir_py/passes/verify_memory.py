@@ -3,7 +3,6 @@
 It replays the allocations of the finished program, whoever planned it.
 """
 
-from dataclasses import dataclass
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
@@ -22,7 +21,6 @@ from ttmlir_py.schemas.replay import Replay
 _LISTED_TENSORS = 3
 
 
-@dataclass(frozen=True)
 class VerifyMemory(ModulePass):
     """Replays the program's allocations, and refuses a call that would fail on the device."""
 

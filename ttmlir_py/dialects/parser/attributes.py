@@ -21,15 +21,16 @@ from ttmlir_py.dialects.diagnostics import Source
 from ttmlir_py.dialects.parser.lexer import STRING, Lexer, next_token, unquoted
 from ttmlir_py.dialects.unsupported import OLD_SYNTAX
 from ttmlir_py.hardware.formats import DataType
-from ttmlir_py.hardware.tensors import TensorSpec
+from ttmlir_py.hardware.tensors import MAX_ELEMENTS, MAX_RANK, TensorSpec
 from ttmlir_py.spelling import suggestion
 
 MAX_NESTING = 32
-MAX_RANK = 32
-MAX_ELEMENTS = 1 << 40
+MAX_ALIAS_EXPANSION = 1 << 20
+_LONGEST_AFFINE = 600
 
 Parsed = TypeVar("Parsed")
 
+_ALIAS_NAME = re.compile(r"[#!][\w.$]++")
 _TENSOR = re.compile(r"tensor<[^<>\n]{0,200}+>")
 _DICTIONARY = re.compile(r"\{[^{}\n]{0,1000}+\}")
 _ANGLED = r"<(?:[^<>\n]{1,600}+|<[^<>\n]{0,200}+>){0,9}+>"
@@ -49,6 +50,7 @@ class AttributeParser(Parser):
         self._parser_state = ParserState(Lexer(Input(source.text, source.name)))
         self.source = source
         self._memo: dict[tuple[str, str], Any] = {}
+        self._alias_extents: dict[str, tuple[int, int]] = {}
         self._depth = 0
 
     def parse_span(
@@ -86,6 +88,19 @@ class AttributeParser(Parser):
         finally:
             self._depth -= 1
 
+    def measure_alias(self, name: str, start: int) -> None:
+        """Refuses the alias just defined if, written out, it would be too long or too deep."""
+        mentioned = _ALIAS_NAME.findall(self.source.text, start + len(name), self.pos)
+        extents = [
+            self._alias_extents[other] for other in mentioned if other in self._alias_extents
+        ]
+        added = sum(length for length, _ in extents)
+        depth = 1 + max((depth for _, depth in extents), default=0)
+        if added > MAX_ALIAS_EXPANSION or depth > MAX_NESTING:
+            limits = f"{MAX_ALIAS_EXPANSION:,} characters or {MAX_NESTING} levels"
+            self.raise_error(f"the aliases in {name} expand beyond the limit of {limits}", start)
+        self._alias_extents[name] = self.pos - start + added, depth
+
     def parse_optional_str_literal(self) -> str | None:
         token = self._parse_optional_token(MLIRTokenKind.STRING_LIT)
         return None if token is None else unquoted(token.text)
@@ -106,7 +121,12 @@ class AttributeParser(Parser):
                 return self.nested(self._parse_tt_attribute)
         if token.text == "sparse":
             self.raise_error("a constant's value must be dense or dense_resource, not sparse")
-        return self.nested(super().parse_optional_attribute)
+        attribute = self.nested(super().parse_optional_attribute)
+        # Each term of an affine expression nests the others, and xDSL prints them recursively.
+        if token.text.startswith("affine_") and self.pos - token.span.start > _LONGEST_AFFINE:
+            message = f"an affine map may have {_LONGEST_AFFINE} characters at most"
+            self.raise_error(message, token.span.start)
+        return attribute
 
     def _parse_tt_attribute(self) -> Attribute:
         start = self.pos

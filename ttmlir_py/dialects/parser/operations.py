@@ -208,7 +208,9 @@ class ModuleParser(AttributeParser):
     def _parse_alias_def(self) -> None:
         end = self._locations.skip_definitions(self.pos)
         if end == self.pos:
+            start, name = self.pos, self._current_token.text
             super()._parse_alias_def()
+            self.measure_alias(name, start)
         else:
             self._resume_from(end)
 
