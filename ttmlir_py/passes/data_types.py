@@ -46,8 +46,8 @@ def _convert_weights(function: FuncOp, default: DataType | None) -> None:
         if not isinstance(op, ttir.MatrixProduct) or not dtype_of(op.b).is_float:
             continue
         source = _origin(op.b)
-        attributes = {**(marks[source.index] if isinstance(source, BlockArgument) else {})}
-        mark = ttcore.discardable(attributes | op.attributes, WEIGHT_DTYPE)
+        inherited = marks[source.index] if isinstance(source, BlockArgument) else {}
+        mark = ttcore.discardable({**inherited, **op.attributes}, WEIGHT_DTYPE)
         if mark is not None and mark not in _WEIGHT_TYPES:
             choices = ", ".join(_WEIGHT_TYPES)
             raise op_error(op, f"has {WEIGHT_DTYPE} {mark}, which is not one of {choices}")

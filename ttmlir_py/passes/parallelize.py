@@ -1,30 +1,26 @@
 """Divides a program for one chip over the mesh, by its batch or by its weights."""
 
 import warnings
-from dataclasses import dataclass
 from math import prod
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.dialects.func import FuncOp
-from xdsl.passes import ModulePass
 
 from ttmlir_py.dialects import ttcore, ttir
 from ttmlir_py.dialects.diagnostics import Note, location_text, op_error
 from ttmlir_py.dialects.types import shape_of, spec_of
-from ttmlir_py.passes.options import DEFAULTS, Options
+from ttmlir_py.passes.base import ConfiguredPass
 from ttmlir_py.passes.parallel.splits import Group, Split, groups_of
 from ttmlir_py.passes.parallel.spreader import Spreader
 from ttmlir_py.passes.parallel.weights import WeightDivider
 from ttmlir_py.passes.rewriting import functions
 
 
-@dataclass(frozen=True)
-class Parallelize(ModulePass):
+class Parallelize(ConfiguredPass):
     """Applies `parallelism`. The caller still passes and receives whole tensors."""
 
     name = "ttir-parallelize"
-    options: Options = DEFAULTS
 
     def apply(self, ctx: Context, op: ModuleOp) -> None:
         mesh = ttcore.mesh_shape_of(op)

@@ -4,7 +4,7 @@ from collections.abc import Callable, Hashable, Sequence
 from typing import TypeVar
 
 from xdsl.dialects.func import FuncOp
-from xdsl.ir import Operation, SSAValue
+from xdsl.ir import Block, Operation, SSAValue
 
 from ttmlir_py.dialects.builder import Builder
 from ttmlir_py.dialects.op import TensorOp
@@ -76,7 +76,7 @@ class Rules:
     ) -> Operation | None:
         """Returns the first op that it built, if any."""
         if _is_dead(op):
-            erase_dead([op])
+            _erase_dead([op])
             return None
         rules = self._by_class.get(type(op))
         if rules is None:
@@ -103,10 +103,10 @@ def replace_and_sweep(op: Operation, replacement: SSAValue | Sequence[SSAValue])
     """Also erases what only `op` needed, so that rules see true counts of uses."""
     producers = [value.owner for value in op.operands]
     replace(op, replacement)
-    erase_dead(producers)
+    _erase_dead(producers)
 
 
-def erase_dead(candidates: list[object]) -> None:
+def _erase_dead(candidates: list[Operation | Block]) -> None:
     while candidates:
         op = candidates.pop()
         if isinstance(op, TensorOp) and op.parent is not None and _is_dead(op):

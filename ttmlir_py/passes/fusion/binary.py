@@ -38,5 +38,7 @@ def before(op: ttnn.ActivatedBinaryOp, b: Rewriter) -> SSAValue | None:
         if unary.result not in b.constants and (activation := _activation(unary)) is not None:
             inputs = list(op.inputs)
             inputs[index] = unary.input
-            return b.rebuild(op, inputs, **{name: (activation, *op.params[name])})
+            return b.rebuild(
+                op, inputs, spec_of(op.result), **{name: (activation, *op.params[name])}
+            )
     return None

@@ -1,6 +1,7 @@
 """Cancels and merges reshapes, permutes, slices and casts."""
 
 from bisect import bisect_left
+from collections.abc import Sequence
 from itertools import accumulate, pairwise
 from operator import mul
 
@@ -35,6 +36,11 @@ def unit_reshape(value: SSAValue) -> ttir.ReshapeOp | None:
     if reshape is None or without_units(reshape.input_shape) != without_units(shape_of(value)):
         return None
     return reshape
+
+
+def inverse_of(order: Sequence[int]) -> list[int]:
+    """The permutation that sorts `order`, and so undoes it."""
+    return sorted(range(len(order)), key=order.__getitem__)
 
 
 def real_dims(shape: Shape) -> list[int]:

@@ -14,7 +14,7 @@ from ttmlir_py.passes.rules import producer
 if TYPE_CHECKING:
     from ttmlir_py.numerics.arrays import Array
 
-MOST_FOLDED_ELEMENTS = 1 << 24
+_MOST_FOLDED_ELEMENTS = 1 << 24
 """No larger tensor is computed at compile time."""
 _MOST_FOLDED_OPS = 64
 
@@ -36,7 +36,7 @@ def constant_array(value: SSAValue) -> "Array | None":
         op = producer(value, TensorOp)
         if op is None or op.IS_RANDOM or max(depth, len(order)) > _MOST_FOLDED_OPS:
             return False
-        if spec_of(value).volume > MOST_FOLDED_ELEMENTS:
+        if spec_of(value).volume > _MOST_FOLDED_ELEMENTS:
             return False
         if op not in order and not all(collect(operand, depth + 1) for operand in op.operands):
             return False

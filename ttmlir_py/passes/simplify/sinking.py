@@ -11,6 +11,7 @@ from ttmlir_py.dialects.op import TensorOp
 from ttmlir_py.dialects.types import shape_of, spec_of
 from ttmlir_py.hardware.tensors import Shape
 from ttmlir_py.passes.rules import Rewriter, Rules, producer
+from ttmlir_py.passes.simplify.movement import inverse_of
 from ttmlir_py.passes.simplify.padding import tiles
 
 SINKING = Rules()
@@ -42,7 +43,7 @@ def sink_permute(op: TensorOp, b: Rewriter) -> SSAValue | None:
     # The place of a maximum over several dimensions depends on their order.
     if not any(map(_can_disappear, permutes)) or isinstance(op, ttir.ArgMaxOp):
         return None
-    inverse = [order.index(dim) for dim in range(rank)]
+    inverse = inverse_of(order)
 
     def before(entries: Sequence[int]) -> Shape:
         return tuple(entries[dim] for dim in inverse)
@@ -50,7 +51,7 @@ def sink_permute(op: TensorOp, b: Rewriter) -> SSAValue | None:
     largest = max(shape_of(op.result), shape_of(active[0]), key=prod)
     if tiles(before(largest)) > _TOLERABLE_GROWTH * tiles(largest):
         return None
-    sources = {permute.result: permute.input for permute in permutes}
+    sources: dict[SSAValue, SSAValue] = {permute.result: permute.input for permute in permutes}
     operands = [sources.get(value) or b.permute(value, inverse) for value in op.operands]
     result = spec_of(op.result).with_shape(before(shape_of(op.result)))
     return b.permute(b.rebuild(op, operands, result, **_renumbered(op, order, before)), order)

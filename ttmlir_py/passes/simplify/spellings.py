@@ -8,7 +8,7 @@ from ttmlir_py.dialects.op import TensorOp
 from ttmlir_py.dialects.types import dtype_of, shape_of, spec_of
 from ttmlir_py.passes.rewriting import LOWERINGS, Replacement
 from ttmlir_py.passes.rules import Rewriter, Rules, producer
-from ttmlir_py.passes.simplify.movement import merge_permutes
+from ttmlir_py.passes.simplify.movement import inverse_of, merge_permutes
 
 SPELLINGS = Rules()
 
@@ -64,7 +64,7 @@ def channels_last(op: ttir.Conv2dOp | ttir.ConvTranspose2dOp, b: Rewriter) -> SS
     result = spec_of(op.result).with_shape(tuple(shape_of(op.result)[dim] for dim in order))
     inputs = [b.permute(op.input, order), op.weight, bias]
     image = b.rebuild(op, inputs, result, batch_dim=0, height_dim=1, width_dim=2, channel_dim=3)
-    return b.permute(image, [order.index(dim) for dim in range(4)])
+    return b.permute(image, inverse_of(order))
 
 
 @SPELLINGS.on(ttir.DotGeneralOp)
