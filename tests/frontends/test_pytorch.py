@@ -184,6 +184,19 @@ def test_a_cache_stays_on_the_device_beside_one_copy_of_the_weights(dtype):
     assert held[-1] < 1.3 * held[0]
 
 
+def test_a_copy_of_a_cache_keeps_the_old_values():
+    def step(cache, new, position):
+        view = cache.detach()
+        before = view.clone()
+        view.index_copy_(2, position, new)
+        return before * 2
+
+    cache, new = torch.randn(1, 2, 32, 32).bfloat16(), torch.randn(1, 2, 1, 32).bfloat16()
+    expected, position = cache.clone(), torch.tensor([3])
+    result = ttmlir_py.compile(step, (cache, new, position))(cache, new, position)
+    assert torch.equal(result, step(expected, new, position)) and torch.equal(cache, expected)
+
+
 def test_every_unsupported_op_is_in_one_error():
     class Odd(nn.Module):
         def forward(self, x):

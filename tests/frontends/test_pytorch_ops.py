@@ -235,6 +235,13 @@ FUNCTIONS = {
         torch.cdist(x, x + 1), torch.cdist(x, x, 1), torch.pdist(x[0]),
     ), CUBE, randn(5)),
     "attention": (attend, *randn(3, 2, 4, 6, 8), BLIND_ROW, randn(4, 1, 6)),
+    "float32 masks of bfloat16 attention": (
+        F.scaled_dot_product_attention, *torch.rand(3, 1, 2, 6, 8).bfloat16(),
+        (randn(6, 6) + 200).index_fill(0, tensor(3), torch.finfo(torch.float32).min),
+    ),
+    "sides too long to square": (
+        torch.hypot, tensor([3e25, 0, inf, 1]), tensor([-4e25, 0, inf, 0]),
+    ),
     "sampling": (
         lambda x, grid: F.grid_sample(x, grid, align_corners=False), IMAGE, randn(2, 3, 3, 2),
     ),

@@ -8,9 +8,9 @@ from torch.fx import Node
 from xdsl.ir import Block, SSAValue
 
 from ttmlir_py.dialects import ttir
-from ttmlir_py.dialects.builder import Builder
 from ttmlir_py.dialects.op import TensorOp
 from ttmlir_py.dialects.types import dtype_of, shape_of
+from ttmlir_py.frontends.building import MovementBuilder
 from ttmlir_py.frontends.torch_tensors import from_torch
 from ttmlir_py.hardware.formats import DataType
 from ttmlir_py.hardware.tensors import Shape, TensorSpec
@@ -68,7 +68,7 @@ def spec_like(tensor: Any) -> TensorSpec:
     return TensorSpec(tuple(tensor.shape), data_type(tensor.dtype))
 
 
-class NodeBuilder(Builder):
+class NodeBuilder(MovementBuilder):
     """Builds the TTIR for one node after another."""
 
     node: Node

@@ -45,8 +45,16 @@ _OWN |= {
     aten.copysign.Tensor: lambda x, y: torch.where(x.signbit() == y.signbit(), x, -x),
     aten.fmax.default: lambda x, y: torch.where((x >= y) | y.isnan(), x, y),
     aten.fmin.default: lambda x, y: torch.where((x <= y) | y.isnan(), x, y),
-    aten.hypot.default: lambda x, y: (x * x + y * y).sqrt(),
 }
+
+
+@_decomposes(aten.hypot)
+def _hypot(x: Tensor, y: Tensor) -> Tensor:
+    """By the ratio of the sides, since their squares may overflow or vanish."""
+    longer = x.abs().maximum(y.abs())
+    ratio = x.abs().minimum(y.abs()) / longer
+    return torch.where(ratio.isnan(), longer, longer * (1 + ratio * ratio).sqrt())
+
 
 # A pool in three dimensions is one over each plane, and then one across the planes.
 

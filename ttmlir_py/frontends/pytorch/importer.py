@@ -206,6 +206,9 @@ class _Importer:
         values = _each(convert(b, *map_arg(_all_arguments(node), self._value)))
         pairs = zip(values, specs, strict=True)
         results = [b.reshape(b.cast(value, spec.dtype), spec.shape) for value, spec in pairs]
+        if len(node.users) > 1:
+            # A view or a copy is the argument itself here, and its other users need the old values.
+            b.writable.difference_update(results)
         return results if isinstance(example, tuple | list) else results[0]
 
     def _complaints(self) -> Iterator[str]:

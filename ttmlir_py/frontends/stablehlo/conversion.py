@@ -10,9 +10,9 @@ from xdsl.ir import Region, SSAValue
 
 from ttmlir_py.dialects import ttir
 from ttmlir_py.dialects.attributes.dense import unpack
-from ttmlir_py.dialects.builder import Builder
 from ttmlir_py.dialects.op import require
 from ttmlir_py.dialects.types import dtype_of, shape_of, spec_of
+from ttmlir_py.frontends.building import Margins, MovementBuilder
 from ttmlir_py.frontends.stablehlo.parser import HloOp
 from ttmlir_py.hardware.formats import DataType
 from ttmlir_py.hardware.params import Dense
@@ -25,8 +25,6 @@ BOOL, I32, F32 = DataType.BOOL, DataType.I32, DataType.F32
 
 Operand = SSAValue | float
 Values = Sequence[SSAValue]
-Margins = Sequence[tuple[int, int]]
-"""For each dimension, the number of elements to add before it and after it."""
 
 CONVERTERS = Registry[str, Callable[..., SSAValue | Values]]("ttmlir_py.frontends.stablehlo.ops")
 converts = CONVERTERS.register
@@ -41,7 +39,7 @@ class Unsupported(Exception):
     """A valid op that cannot be converted. The message says in which case."""
 
 
-class HloBuilder(Builder, ABC):
+class HloBuilder(MovementBuilder, ABC):
     """Builds the TTIR for `op`. A fill stays a `ttir.full`, so that its number is easily seen."""
 
     op: HloOp
@@ -130,32 +128,6 @@ class HloBuilder(Builder, ABC):
         message = f"must name each of {rank} dimensions once, but names {list(permutation)}"
         require(sorted(permutation) == list(range(rank)), message)
         return super().permute(value, permutation)
-
-    def unpermute(self, value: SSAValue, places: Sequence[int]) -> SSAValue:
-        """Moves dimension `i` to `places[i]`."""
-        return self.permute(value, sorted(range(len(places)), key=places.__getitem__))
-
-    def reverse(self, value: SSAValue, dims: Sequence[int]) -> SSAValue:
-        return self(ttir.ReverseOp, value, dimensions=tuple(dims)) if dims else value
-
-    def pad(self, value: SSAValue, margins: Margins, fill: float) -> SSAValue:
-        """A negative margin crops."""
-        padding = tuple(count for pair in margins for count in pair)
-        if not any(padding):
-            return value
-        return self(ttir.PadOp, value, padding=padding, value=float(fill))
-
-    def dilate(self, value: SSAValue, factors: Sequence[int], fill: float) -> SSAValue:
-        """Sets the elements `factors[i]` apart along each dimension, with `fill` between them."""
-        for dim, (size, factor) in enumerate(zip(shape_of(value), factors, strict=True)):
-            require(factor > 0, f"dilations must be positive, but are {list(factors)}")
-            if factor > 1 and size > 1:
-                shape = shape_of(value)
-                runs = self.reshape(value, (prod(shape[: dim + 1]), prod(shape[dim + 1 :])))
-                runs = self.pad(runs, [(0, 0), (0, (factor - 1) * shape_of(runs)[1])], fill)
-                value = self.reshape(runs, with_entry(shape, dim, size * factor))
-                value = self.slice(value, dim, 0, (size - 1) * factor + 1)
-        return value
 
 
 def margins_of(padding: Dense | Margins | None, rank: int) -> Margins:

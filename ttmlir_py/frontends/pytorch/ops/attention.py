@@ -9,11 +9,7 @@ from xdsl.ir import SSAValue
 
 from ttmlir_py.dialects import ttir
 from ttmlir_py.dialects.types import dtype_of, shape_of, spec_of
-from ttmlir_py.frontends.pytorch.conversion import (
-    NodeBuilder,
-    Unsupported,
-    converts,
-)
+from ttmlir_py.frontends.pytorch.conversion import NodeBuilder, Unsupported, converts
 from ttmlir_py.hardware.formats import DataType
 from ttmlir_py.passes.fusion.masks import Mask, additive_mask, mask_facts
 from ttmlir_py.passes.rules import producer
@@ -38,18 +34,21 @@ def attention(
     scores = (prod(batch), heads, rows, columns)
     if is_causal and rows != columns:
         mask, is_causal = b.computed(torch.ones(rows, columns, dtype=torch.bool).tril()), False
-    bias, may_hide_rows = None, False
+    bias, may_hide_rows, dtype = None, False, b.dtype
     if mask is not None and not _hides_nothing(b.known.get(mask)):
         fill = -inf if dtype_of(mask) is DataType.BOOL else None
         masks = [Mask(_as_rank_4(b, mask, batch, keeps_one=True), scores, fill)]
         is_causal, may_hide_rows = mask_facts(masks, rows, columns) or (False, True)
-        bias = None if is_causal else additive_mask(masks, scores, b.dtype, b)
+        if not is_causal:
+            # PyTorch adds a float32 mask in float32, whatever the type of the query.
+            dtype = DataType.F32 if dtype_of(mask) is DataType.F32 else dtype
+            bias = additive_mask(masks, scores, dtype, b)
 
     key, value = (_as_rank_4(b, each, batch) for each in _before_repeat(key, value))
     query = _with_heads(b, _as_rank_4(b, query, batch), heads)
     shared = math.lcm(shape_of(key)[1], shape_of(value)[1])
     inputs = [query, _with_heads(b, key, shared), _with_heads(b, value, shared)]
-    inputs = [_with_size(b, each, max(size, value_size)) for each in inputs]
+    inputs = [b.cast(_with_size(b, each, max(size, value_size)), dtype) for each in inputs]
     scale = size**-0.5 if scale is None else float(scale)
     result = b(ttir.ScaledDotProductAttentionOp, *inputs, bias, is_causal=is_causal, scale=scale)
     if bias is not None and may_hide_rows:
@@ -79,8 +78,7 @@ def _with_heads(b: NodeBuilder, x: SSAValue, heads: int) -> SSAValue:
 
 
 def _with_size(b: NodeBuilder, x: SSAValue, size: int) -> SSAValue:
-    lacking = size - spec_of(x).width
-    return b(ttir.PadOp, x, padding=(0,) * 7 + (lacking,), value=0.0) if lacking else x
+    return b.pad(x, [(0, 0)] * 3 + [(0, size - spec_of(x).width)], 0)
 
 
 def _before_repeat(key: SSAValue, value: SSAValue) -> Sequence[SSAValue]:

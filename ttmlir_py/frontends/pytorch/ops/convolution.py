@@ -7,11 +7,7 @@ from xdsl.ir import SSAValue
 
 from ttmlir_py.dialects import ttir
 from ttmlir_py.dialects.types import shape_of
-from ttmlir_py.frontends.pytorch.conversion import (
-    NodeBuilder,
-    converts,
-)
-from ttmlir_py.hardware.shapes import with_entry
+from ttmlir_py.frontends.pytorch.conversion import NodeBuilder, converts
 
 _CHANNELS_FIRST: dict[int, dict[str, int]] = {
     2: {"channel_dim": 1, "height_dim": 2, "width_dim": 3},
@@ -47,33 +43,19 @@ def convolution(
         cls = ttir.ConvTranspose2dOp if transposed else ttir.Conv2dOp
         params |= {"output_padding": output_padding} if transposed else {}
         return b(cls, x, weight, bias, dilation=dilation, **params)
-    weight = _dilated(b, weight, dilation)
+    weight = b.dilate(weight, (1, 1, *dilation), 0)
     if transposed:
         edges = [size - 1 - pad for size, pad in zip(shape_of(weight)[2:], padding, strict=True)]
-        counts = [
-            n for edge, more in zip(edges, output_padding, strict=True) for n in (edge, edge + more)
-        ]
-        x = b(ttir.PadOp, _dilated(b, x, stride), padding=(0, 0, 0, 0, *counts), value=0.0)
+        margins = [(edge, edge + more) for edge, more in zip(edges, output_padding, strict=True)]
+        x = b.pad(b.dilate(x, (1, 1, *stride), 0), [(0, 0), (0, 0), *margins], 0)
         weight = _turned(b, weight, groups)
         params |= {"stride": (1, 1, 1), "padding": (0, 0, 0)}
     return b(ttir.Conv3dOp, x, weight, bias, **params)
-
-
-def _dilated(b: NodeBuilder, x: SSAValue, factors: Sequence[int]) -> SSAValue:
-    """With `factor - 1` zeros between neighbours in space."""
-    for dim, factor in enumerate(factors, start=2):
-        if factor > 1:
-            shape = shape_of(x)
-            x = b.reshape(x, (prod(shape[: dim + 1]), 1, prod(shape[dim + 1 :])))
-            x = b(ttir.PadOp, x, padding=(0, 0, 0, factor - 1, 0, 0), value=0.0)
-            x = b.reshape(x, with_entry(shape, dim, shape[dim] * factor))
-            x = b.slice(x, dim, 0, (shape[dim] - 1) * factor + 1)
-    return x
 
 
 def _turned(b: NodeBuilder, weight: SSAValue, groups: int) -> SSAValue:
     """A transposed convolution's weight, as the plain convolution that equals it wants it."""
     takes, gives, *kernel = shape_of(weight)
     grouped = b.reshape(weight, (groups, takes // groups, gives, prod(kernel)))
-    flipped = b(ttir.ReverseOp, b.permute(grouped, (0, 2, 1, 3)), dimensions=(3,))
+    flipped = b.reverse(b.permute(grouped, (0, 2, 1, 3)), [3])
     return b.reshape(flipped, (groups * gives, takes // groups, *kernel))

@@ -6,10 +6,7 @@ from typing import Any
 from xdsl.ir import SSAValue
 
 from ttmlir_py.dialects import ttir
-from ttmlir_py.frontends.pytorch.conversion import (
-    NodeBuilder,
-    converts,
-)
+from ttmlir_py.frontends.pytorch.conversion import NodeBuilder, converts
 from ttmlir_py.hardware.tensors import Shape, TensorSpec
 
 

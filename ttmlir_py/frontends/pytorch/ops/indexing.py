@@ -10,12 +10,7 @@ from xdsl.ir import SSAValue
 
 from ttmlir_py.dialects import ttir
 from ttmlir_py.dialects.types import dtype_of, shape_of, spec_of
-from ttmlir_py.frontends.pytorch.conversion import (
-    NodeBuilder,
-    Operand,
-    Unsupported,
-    converts,
-)
+from ttmlir_py.frontends.pytorch.conversion import NodeBuilder, Operand, Unsupported, converts
 from ttmlir_py.frontends.pytorch.ops.elementwise import divide
 from ttmlir_py.hardware.formats import DataType
 from ttmlir_py.hardware.shapes import with_entry
@@ -40,11 +35,7 @@ def take(b: NodeBuilder, x: SSAValue, dim: int, index: SSAValue) -> SSAValue:
     order = [dim, *(other for other in range(len(shape)) if other != dim)]
     table = b.reshape(b.permute(x, order), (shape[dim], prod(shape) // shape[dim]))
     rows = b.reshape(b(ttir.EmbeddingOp, index, table), [result[other] for other in order])
-    return b.permute(rows, _inverse(order))
-
-
-def _inverse(order: Sequence[int]) -> list[int]:
-    return [order.index(dim) for dim in range(len(order))]
+    return b.unpermute(rows, order)
 
 
 def _runs(index: torch.Tensor | None) -> list[tuple[int, int]] | None:
@@ -146,7 +137,7 @@ def index_put(
         return x
     index = b.broadcast(b.reshape(index, with_entry((1,) * len(shape), dim, shape[dim])), shape)
     written = _scatter(b, merged, dim, index, new, "sum" if accumulate else "invalid")
-    return b.permute(b.reshape(written, [b.shape[each] for each in order]), _inverse(order))
+    return b.unpermute(b.reshape(written, [b.shape[each] for each in order]), order)
 
 
 def _put_by_mask(

@@ -6,10 +6,7 @@ from xdsl.ir import SSAValue
 
 from ttmlir_py.dialects import ttir
 from ttmlir_py.dialects.types import shape_of, spec_of
-from ttmlir_py.frontends.pytorch.conversion import (
-    NodeBuilder,
-    converts,
-)
+from ttmlir_py.frontends.pytorch.conversion import NodeBuilder, converts
 
 
 @converts("matmul", "mm", "bmm")

@@ -9,6 +9,7 @@ from xdsl.ir import SSAValue
 
 from ttmlir_py.dialects import ttir
 from ttmlir_py.dialects.types import dtype_of, shape_of, spec_of
+from ttmlir_py.frontends.building import LARGEST_INTEGER_PAD
 from ttmlir_py.frontends.pytorch.conversion import (
     NodeBuilder,
     Operand,
@@ -53,9 +54,7 @@ def permute(b: NodeBuilder, x: SSAValue, dims: Sequence[int]) -> SSAValue:
 
 @converts("flip")
 def flip(b: NodeBuilder, x: SSAValue, dims: Sequence[int]) -> SSAValue:
-    if not b.shape or not dims:
-        return x
-    return b(ttir.ReverseOp, x, dimensions=tuple(sorted(dim % len(b.shape) for dim in dims)))
+    return b.reverse(x, sorted(dim % len(b.shape) for dim in dims)) if b.shape else x
 
 
 @converts("repeat")
@@ -73,14 +72,12 @@ def cat(b: NodeBuilder, tensors: Sequence[SSAValue], dim: int) -> SSAValue:
 @converts("constant_pad_nd")
 def pad(b: NodeBuilder, x: SSAValue, counts: Sequence[int], value: float) -> SSAValue:
     """PyTorch counts from the last dimension."""
-    pairs = [counts[start : start + 2] or (0, 0) for start in range(0, 2 * len(b.shape), 2)]
-    padding = tuple(count for pair in reversed(pairs) for count in pair)
-    if b.dtype.is_float or abs(value) <= 1 << 24:
-        number = bool(value) if b.dtype is DataType.BOOL else value
-        return b(ttir.PadOp, x, padding=padding, value=float(number))
-    # The op's value is a float32, which cannot hold this integer.
-    is_inside = b(ttir.PadOp, b.full(shape_of(x), 1, DataType.BOOL), padding=padding, value=0.0)
-    return b.where(is_inside, b(ttir.PadOp, x, padding=padding, value=0.0), value, dtype=b.dtype)
+    pairs = list(zip(counts[::2], counts[1::2], strict=True))
+    margins = [(0, 0)] * (len(b.shape) - len(pairs)) + pairs[::-1]
+    if b.dtype.is_float or abs(value) <= LARGEST_INTEGER_PAD:
+        return b.pad(x, margins, bool(value) if b.dtype is DataType.BOOL else value)
+    is_inside = b.pad(b.full(shape_of(x), 1, DataType.BOOL), margins, 0)
+    return b.where(is_inside, b.pad(x, margins, 0), value, dtype=b.dtype)
 
 
 @converts("slice.Tensor")

@@ -5,11 +5,7 @@ from xdsl.ir import SSAValue
 
 from ttmlir_py.dialects import ttir
 from ttmlir_py.dialects.types import shape_of
-from ttmlir_py.frontends.pytorch.conversion import (
-    NodeBuilder,
-    Results,
-    converts,
-)
+from ttmlir_py.frontends.pytorch.conversion import NodeBuilder, Results, converts
 from ttmlir_py.hardware.tensors import Shape
 
 Weight = SSAValue | None

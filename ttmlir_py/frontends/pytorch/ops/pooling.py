@@ -9,11 +9,7 @@ from xdsl.ir import SSAValue
 
 from ttmlir_py.dialects import ttir
 from ttmlir_py.dialects.types import shape_of
-from ttmlir_py.frontends.pytorch.conversion import (
-    NodeBuilder,
-    Results,
-    converts,
-)
+from ttmlir_py.frontends.pytorch.conversion import NodeBuilder, Results, converts
 from ttmlir_py.frontends.pytorch.ops.indexing import take
 from ttmlir_py.hardware.shapes import with_entry
 

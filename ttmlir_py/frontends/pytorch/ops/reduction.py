@@ -10,11 +10,7 @@ from xdsl.ir import SSAValue
 
 from ttmlir_py.dialects import ttir
 from ttmlir_py.dialects.types import dtype_of, shape_of, spec_of
-from ttmlir_py.frontends.pytorch.conversion import (
-    NodeBuilder,
-    Results,
-    converts,
-)
+from ttmlir_py.frontends.pytorch.conversion import NodeBuilder, Results, converts
 from ttmlir_py.hardware.formats import DataType
 
 Dims = int | Sequence[int] | None

@@ -3,13 +3,7 @@
 from xdsl.ir import SSAValue
 
 from ttmlir_py.dialects.types import dtype_of, shape_of, spec_of
-from ttmlir_py.frontends.stablehlo.conversion import (
-    I32,
-    HloBuilder,
-    Unsupported,
-    Values,
-    converts,
-)
+from ttmlir_py.frontends.stablehlo.conversion import I32, HloBuilder, Unsupported, Values, converts
 
 MAX_TRIPS = 1024
 

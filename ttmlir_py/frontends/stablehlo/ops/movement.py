@@ -7,13 +7,12 @@ from xdsl.ir import SSAValue
 from ttmlir_py.dialects import ttir
 from ttmlir_py.dialects.op import require
 from ttmlir_py.dialects.types import shape_of, spec_of
-from ttmlir_py.frontends.stablehlo.conversion import BOOL, HloBuilder, Margins, converts
+from ttmlir_py.frontends.building import LARGEST_INTEGER_PAD, Margins
+from ttmlir_py.frontends.stablehlo.conversion import BOOL, HloBuilder, converts
 from ttmlir_py.hardware.params import Dense
 from ttmlir_py.passes.rules import producer
 
 Dims = Sequence[int]
-
-_EXACT_IN_FLOAT32 = 1 << 24
 
 
 @converts("constant", "chlo.constant", "sdy.constant")
@@ -122,8 +121,7 @@ def padded(
     pairs = list(zip(spread, margins, strict=True))
     if any(size + min(low, 0) + min(high, 0) <= 0 for size, (low, high) in pairs):
         return b.broadcast(fill, [low + size + high for size, (low, high) in pairs])
-    # The attribute of `ttir.pad` is an f32.
-    if number is not None and (spec.dtype.is_float or abs(number) <= _EXACT_IN_FLOAT32):
+    if number is not None and (spec.dtype.is_float or abs(number) <= LARGEST_INTEGER_PAD):
         return b.pad(b.dilate(x, dilations, number), margins, number)
     marks = b.full(spec.shape, 1, BOOL)
     is_inside, x = (b.pad(b.dilate(each, dilations, 0), margins, 0) for each in (marks, x))

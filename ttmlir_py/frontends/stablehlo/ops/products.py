@@ -7,11 +7,11 @@ from xdsl.ir import SSAValue
 from ttmlir_py.dialects import ttir
 from ttmlir_py.dialects.op import require
 from ttmlir_py.dialects.types import dtype_of, shape_of, spec_of
+from ttmlir_py.frontends.building import Margins
 from ttmlir_py.frontends.stablehlo.conversion import (
     F32,
     I32,
     HloBuilder,
-    Margins,
     Unsupported,
     converts,
     margins_of,

@@ -8,14 +8,8 @@ from xdsl.ir import SSAValue
 from ttmlir_py.dialects import ttir
 from ttmlir_py.dialects.op import require
 from ttmlir_py.dialects.types import dtype_of, shape_of, spec_of
-from ttmlir_py.frontends.stablehlo.conversion import (
-    BOOL,
-    HloBuilder,
-    Margins,
-    Values,
-    converts,
-    margins_of,
-)
+from ttmlir_py.frontends.building import Margins
+from ttmlir_py.frontends.stablehlo.conversion import BOOL, HloBuilder, Values, converts, margins_of
 from ttmlir_py.frontends.stablehlo.ops.movement import padded
 from ttmlir_py.frontends.stablehlo.regions import formula, operator_of
 from ttmlir_py.hardware.formats import DataType
