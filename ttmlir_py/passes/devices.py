@@ -1,6 +1,5 @@
 """Gives a module the system, and the mesh of its chips, that the program is planned for."""
 
-
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 

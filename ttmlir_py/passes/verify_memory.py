@@ -3,7 +3,6 @@
 It replays the allocations of the finished program, whoever planned it.
 """
 
-
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass

@@ -1,7 +1,7 @@
 """Takes a bias, a scale and an activation into the product or convolution before them."""
 
 from collections.abc import Iterator
-from math import prod
+from math import inf, prod
 
 from xdsl.ir import SSAValue
 
@@ -11,6 +11,7 @@ from ttmlir_py.hardware.formats import DataType
 from ttmlir_py.hardware.tensors import Shape
 from ttmlir_py.passes.rules import Rewriter, Rules, sole_producer
 from ttmlir_py.passes.simplify.arithmetic import operand_orders
+from ttmlir_py.passes.simplify.scalars import splat_value
 
 EPILOGUES = Rules()
 
@@ -83,7 +84,9 @@ def scale(op: ttir.BinaryOp, b: Rewriter) -> SSAValue | None:
             dim = int(layer.TRANSPOSED)
         else:
             dim = len(shape_of(weight)) - (2 if layer.transpose_b else 1)
-        if not b.constants.issuperset([weight, other, bias or other]):
+        # Infinite weights would sum to NaN, where the result was to be infinite.
+        is_unbounded = splat_value(other) in (0, inf, -inf)
+        if is_unbounded or not b.constants.issuperset([weight, other, bias or other]):
             continue
         shape = ttir.with_entry((1,) * len(shape_of(weight)), dim, spec_of(other).volume)
         scaled = b(type(op), weight, b.reshape(other, shape))
