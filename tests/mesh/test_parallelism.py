@@ -1,6 +1,7 @@
 """`parallelism` changes where the work is done, and nothing that the caller sees."""
 
 from collections import Counter
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -137,3 +138,10 @@ def test_an_overflow_names_a_mesh_that_holds_the_program():
     with pytest.raises(ttmlir_py.Error, match="system=n300 mesh-shape=1,2 parallelism=tensor"):
         ttmlir_py.compile(text)
     ttmlir_py.compile(text, system="n300", mesh_shape="1,2", parallelism="tensor")
+
+
+def test_a_shared_device_must_have_the_l1_small_that_collectives_need():
+    example = Path(__file__).parents[2] / "examples/mlp.mlir"
+    by_batch = ttmlir_py.compile(example, system="n300", parallelism="data")
+    with pytest.raises(ttmlir_py.DeviceError, match="L1-small grows"):
+        ttmlir_py.compile(example, parallelism="tensor", device=by_batch.device)

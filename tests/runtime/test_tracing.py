@@ -27,7 +27,7 @@ class Recorder:
     def __init__(self, binary):
         self.system, self.trace, self.captures, self.replays = binary.system, None, 0, 0
         self._model, self._tape = ModelDevice(binary.system, binary.settings), None
-        self.mesh = self._model.mesh
+        self.mesh, self.l1_small_size = self._model.mesh, self._model.l1_small_size
 
     def upload(self, array, spec):
         assert self._tape is None, "a card refuses writes during a capture"

@@ -54,7 +54,7 @@ class Program:
         self._executor: Executor | None = None
         self._owns_device = False
         if device is not None:
-            fit.check_fit(binary, device.system)
+            fit.check_fit(binary, device.system, device.l1_small_size)
             self._executor = executor_for(binary, device)
 
     def __call__(

@@ -144,7 +144,7 @@ class TensorOp(IRDLOperation, metaclass=_PlainClass):
     """Set on an op that must stay where and what it is, because of a write in place."""
 
     __hash__ = object.__hash__
-    __eq__ = object.__eq__
+    __eq__ = object.__eq__  # pyright: ignore[reportAssignmentType]
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
@@ -270,7 +270,7 @@ class TensorOp(IRDLOperation, metaclass=_PlainClass):
 
     @classmethod
     @cache
-    def get_irdl_definition(cls) -> OpDef:
+    def get_irdl_definition(cls) -> OpDef:  # pyright: ignore[reportIncompatibleMethodOverride]
         """Built on first use: defining hundreds of ops eagerly would slow every start."""
         return OpDef(
             cls.name,

@@ -88,7 +88,7 @@ def _drop_with_dependents(op: Operation, hoisted: set[Operation]) -> None:
         hoisted.discard(dropped)
         users = (use.operation for result in dropped.results for use in result.uses)
         producers = (value.owner for value in dropped.operands if spec_of(value).space is Space.L1)
-        pending += [other for other in (*users, *producers) if other in hoisted]
+        pending += [o for o in (*users, *producers) if isinstance(o, Operation) and o in hoisted]
 
 
 def _connected(ops: Sequence[Operation]) -> list[list[Operation]]:

@@ -27,6 +27,7 @@ returns is ignored."""
 class Device(Protocol):
     system: System
     mesh: Mesh
+    l1_small_size: int
     dry_run: bool
     """Tensors are allocated and calls are checked, but no data is read, made or moved."""
     has_values: bool

@@ -69,8 +69,11 @@ def _computes_on_host(call: Call) -> bool:
     return bool(call.inputs) and call.on_host and call.op not in _PLUMBING
 
 
-def check_fit(binary: Binary, system: System) -> None:
-    """Raises `FitError` with the field at fault, and its value in the binary and in `system`."""
+def check_fit(binary: Binary, system: System, l1_small_size: int | None = None) -> None:
+    """Raises `FitError` with the field at fault, and its value in the binary and in `system`.
+
+    `l1_small_size` is that of a device that is already open.
+    """
     planned, actual = binary.system.chip, system.chip
     if actual.arch != planned.arch:
         raise FitError(f"the program does not fit: {_difference('arch', planned, actual)}")
@@ -78,7 +81,9 @@ def check_fit(binary: Binary, system: System) -> None:
         find_mesh(system, *mesh_of(binary.settings))
     except InputError as error:
         raise FitError(f"the program does not fit: {error.message}") from None
-    if actual == planned:
+    if l1_small_size not in (None, binary.settings.get("l1_small_size", 0)):
+        binary = binary._replace(settings=binary.settings.updated(l1_small_size=l1_small_size))
+    elif actual == planned:
         return
     steps = {step.call: step for f in reversed(binary.functions) for step in f.instructions[::-1]}
     for step in reversed(steps.values()):

@@ -140,7 +140,7 @@ class Planner:
         nearest = [user for user in islice(users, _USERS_WEIGHED) if isinstance(user, TTNNOp)]
 
         def total(choice: Choice) -> float:
-            given = {op.result: choice.results[0]}
+            given: dict[SSAValue, TensorSpec] = {op.result: choice.results[0]}
             next_choices = (self._ranked(user, L1, given)[:1] for user in nearest)
             return choice.seconds + sum(each.seconds for first in next_choices for each in first)
 

@@ -47,7 +47,8 @@ class ModelDevice:
         self.mesh = mesh_of(settings)
         find_mesh(system, *self.mesh)
         chip = system.chips[0] if self.mesh == ONE_CHIP else system.chip
-        self.memory = DeviceMemory(chip, settings.get("l1_small_size") or 0)
+        self.l1_small_size = settings.get("l1_small_size") or 0
+        self.memory = DeviceMemory(chip, self.l1_small_size)
         self._eager = eager
         self._live: set[Tensor] = set()
         self._is_open = True
