@@ -44,7 +44,7 @@ def _lowering(cls: type[TensorOp]) -> str:
 def op_reference() -> str:
     families: dict[tuple[str, str], list[type[TensorOp]]] = defaultdict(list)
     for name, cls in sorted(OPS.items()):
-        families[name.partition(".")[0], cls.__module__.split(".")[3]].append(cls)
+        families[name.partition(".")[0], cls.family()].append(cls)
     parts = [
         "# Ops",
         _NOTICE,

@@ -1,6 +1,6 @@
 """Tables that fill themselves from the modules of a package, so that no list of ops is kept."""
 
-import importlib
+import importlib.util
 import pkgutil
 from collections.abc import Callable
 from functools import cached_property
@@ -31,6 +31,14 @@ class Registry(Generic[Key, Entry]):
             return entry
 
         return decorate
+
+    def find(self, key: Key, likely_module: str) -> Entry | None:
+        """Imports the rest of the package only if `likely_module` does not declare the key."""
+        if key not in self._entries and "entries" not in vars(self):
+            name = f"{self._package}.{likely_module}"
+            if importlib.util.find_spec(name) is not None:
+                importlib.import_module(name)
+        return self._entries.get(key) or self.entries.get(key)
 
     @cached_property
     def entries(self) -> dict[Key, Entry]:

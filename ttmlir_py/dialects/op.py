@@ -180,6 +180,11 @@ class TensorOp(IRDLOperation, metaclass=_PlainClass):
 
     # What follows from it.
 
+    @classmethod
+    def family(cls) -> str:
+        """Such as `elementwise`: the name of its file, in this layer and in most others."""
+        return cls.__module__.partition(".dialects.")[2].partition(".")[2].partition(".")[0]
+
     @property
     def mnemonic(self) -> str:
         return self.name.partition(".")[2]

@@ -15,7 +15,7 @@ def lower(op: TensorOp, builder: Builder) -> Replacement:
     """One step towards TTNN; None for an op that is there already."""
     if isinstance(op, TTNNOp):
         return None
-    rewrite = LOWERINGS.entries.get(type(op))
+    rewrite = LOWERINGS.find(type(op), op.family())
     if rewrite is not None and (replacement := rewrite(op, builder)) is not None:
         return replacement
     if (cls := ONE_TO_ONE.get(type(op))) is None:

@@ -5,6 +5,7 @@ padded pixels that its share of the outputs reads; the op's own program leaves a
 and that is converted if the caller asked for another memory.
 """
 
+from functools import lru_cache
 from typing import NamedTuple
 
 from ttmlir_py.hardware.allocator import bank_bytes
@@ -95,6 +96,7 @@ def halo_dtype(dtype: DataType) -> DataType:
     return DataType.F32 if dtype is DataType.F32 else DataType.BF16
 
 
+@lru_cache(maxsize=4096)
 def halo_rows(window: Window, outputs_per_core: int) -> int:
     """The longest run of padded pixels that one core's outputs read."""
     down, across = window.slides

@@ -1,7 +1,6 @@
 """Holds each collective against the mesh."""
 
 import warnings
-from dataclasses import dataclass
 
 from xdsl.context import Context
 from xdsl.dialects.builtin import ModuleOp
@@ -19,7 +18,6 @@ from ttmlir_py.passes.rewriting import functions
 from ttmlir_py.passes.translate import call_of
 
 
-@dataclass(frozen=True)
 class CheckMesh(ModulePass):
     """Refuses a collective whose chips or shapes do not agree with the mesh."""
 
