@@ -24,7 +24,7 @@ try:
 except ImportError:
     raise InputError(
         "a function that is given no torch tensor is taken to be JAX's, "
-        "which needs: pip install 'ttmlir-py[stablehlo]'"
+        "which needs the extra 'stablehlo'"
     ) from None
 
 _ARRAYS = (jax.Array, np.ndarray, np.generic, jax.ShapeDtypeStruct)
