@@ -4,6 +4,7 @@ import os
 import signal
 import subprocess
 import sys
+from functools import partial
 
 import pytest
 
@@ -56,10 +57,12 @@ def test_a_closed_pipe_ends_quietly(source):
 
 
 def test_an_interrupt_ends_quietly():
-    process = start("opt", f"{PIPELINE}=max-legal-layouts=1")
+    # A job in the background ignores interrupts, and its children would inherit that.
+    restore = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    process = start("opt", f"{PIPELINE}=max-legal-layouts=1", preexec_fn=restore)
     assert process.stderr.readline().startswith(b"note: option 'max-legal-layouts'")
     process.send_signal(signal.SIGINT)
-    assert (process.wait(), process.communicate()) == (130, (b"", b""))
+    assert (process.wait(timeout=60), process.communicate()) == (130, (b"", b""))
 
 
 def test_a_failure_leaves_the_old_output(source, tmp_path):
