@@ -124,6 +124,8 @@ ROWS = [
         i32(1, 3, 4, 4), i32(4, 3, 3, 2), stride=2, extra=1, groups=2, id="transposed-integers"
     ),
     conv(f32(1, 800, 801, 1), f32(3, 1, 3, 2), padding=1, id="bands-of-a-large-image"),
+    conv(bf16(2, 12, 12, 8), weights(64, 8, 1, 1), weights(1, 1, 1, 64), stride=2, id="shortcut"),
+    conv(bf16(2, 12, 12, 16), weights(128, 16, 1, 1), stride=2, id="shortcut-without-bias"),
     conv(f32(1, 7, 6, 7, 3), f32(4, 3, 2, 2, 3), dilation=(3, 1, 2), id="3d-dilated"),
 ]
 

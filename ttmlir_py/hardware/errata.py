@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from ttmlir_py.hardware.calls import Call, Target
 from ttmlir_py.hardware.formats import DataType
+from ttmlir_py.hardware.ops.convolution_program import Convolution
 from ttmlir_py.hardware.system import Arch
 
 _LONGEST_GATHERED_ROW = 1920
@@ -47,6 +48,14 @@ ERRATA = (
         "on Blackhole under slow dispatch, a multicast matmul with sub-blocks above one tile "
         "hangs at random",
         "give it a program configuration with 1x1 sub-blocks, as dispatch=slow does",
+    ),
+    Erratum(
+        "convolution-partial-sums",
+        ("conv2d", "conv_transpose2d"),
+        lambda call, target: Convolution.of(call, target.chip).misreads_partial_sums(),
+        "with packer_l1_acc, a block-sharded convolution whose contraction is one block with a "
+        "bias, or two without, reads its partial sums in the wrong type",
+        "turn packer_l1_acc off",
     ),
     Erratum(
         "integer-pool",

@@ -1,13 +1,12 @@
 """Convolutions: which of the vendor's settings to ask for, and what a call then takes."""
 
 from collections.abc import Iterator
-from math import prod
 
 from ttmlir_py.hardware.calls import Call, Footprint, Refused, Rule, Target, rule
 from ttmlir_py.hardware.formats import TILE, DataType
 from ttmlir_py.hardware.ops.common import compute_config, exact_activation, largest_divisor
 from ttmlir_py.hardware.ops.convolution_product import product_footprint
-from ttmlir_py.hardware.ops.convolution_program import Convolution
+from ttmlir_py.hardware.ops.convolution_program import Convolution, window_of_call
 from ttmlir_py.hardware.ops.window_shards import (
     ROW_ALIGNMENT,
     Run,
@@ -19,22 +18,11 @@ from ttmlir_py.hardware.ops.window_slices import choose_slices, may_slice, slice
 from ttmlir_py.hardware.params import Config
 from ttmlir_py.hardware.system import Chip
 from ttmlir_py.hardware.tensors import DRAM, HOST, L1, Layout, Scheme, Space, TensorSpec
-from ttmlir_py.hardware.windows import Window, window_of
+from ttmlir_py.hardware.windows import Window
 
 _WHOLLY_IN_L1 = Config("conv2d_slice_config", slice_type="l1_full", num_slices=0)
 _BLOCK_SHARE = 16
 """A block of activations is given this fraction of L1, so that tensors can stay there too."""
-
-
-def _window(call: Call) -> Window:
-    """A transposed convolution is a plain one, over a halo in which zeros spread the pixels."""
-    window = window_of(call.params, call.input(0).shape)
-    return window if call.op == "conv2d" else window.transposed(call.params["output_padding"])
-
-
-def _convolution(call: Call, chip: Chip) -> Convolution:
-    gaps = 1 if call.op == "conv2d" else prod(call.params["stride"])
-    return Convolution(call, chip, call.input(0), _window(call), gaps)
 
 
 def _outgrows_index_buffer(window: Window) -> bool:
@@ -56,7 +44,7 @@ class ConvolutionRule(Rule):
     def candidates(self, request: Call, target: Target) -> Iterator[Call]:
         if not all(spec.dtype.is_float and spec.volume for spec in request.tensors):
             return
-        call, window = _with_settings(request, target), _window(request)
+        call, window = _with_settings(request, target), window_of_call(request)
         # The vendor gives these to other programs; our fallback makes its own matrix product.
         is_line = window.sizes[0] == window.kernel[0] == 1 and call.params["groups"] > 1
         if (
@@ -71,7 +59,7 @@ class ConvolutionRule(Rule):
                 yield _sharded_as(placed, scheme, is_frugal, target)
 
     def footprint(self, call: Call, chip: Chip) -> Footprint:
-        convolution = _convolution(call, chip)
+        convolution = Convolution.of(call, chip)
         config, window = convolution.config, convolution.window
         if any(min(slide.before, slide.after) < 0 for slide in window.slides):
             raise Refused("the padding of a transposed convolution must be less than its kernel")
@@ -160,7 +148,7 @@ def _sharded_as(call: Call, scheme: Scheme, is_frugal: bool, target: Target) -> 
     chip = target.chip
     moves_halo = is_frugal and call.input(0).sharding is None
     call = configured(shard_layout=scheme.value, reallocate_halo_output=moves_halo)
-    convolution = _convolution(call, chip)
+    convolution = Convolution.of(call, chip)
     run = convolution.run()
     block_row = convolution.block_depth(run.shards) * call.output.dtype.tile_bytes
     partial_row = shard_of(run.result).columns // TILE * DataType.F32.tile_bytes
@@ -169,7 +157,11 @@ def _sharded_as(call: Call, scheme: Scheme, is_frugal: bool, target: Target) -> 
     if scheme is Scheme.WIDTH and run.window.output_rows % TILE:
         height = 1
     call = configured(act_block_h_override=height * TILE)
-    memory = result_memory(call.output, _convolution(call, chip).run().result, target)
+    convolution = Convolution.of(call, chip)
+    if convolution.misreads_partial_sums():
+        # The kernel would not have accumulated in L1, so this costs nothing.
+        call = call.with_params(compute_config=convolution.compute.updated(packer_l1_acc=False))
+    memory = result_memory(call.output, convolution.run().result, target)
     return call._replace(outputs=(call.output.with_memory(memory),))
 
 

@@ -1,5 +1,6 @@
 """The vendor's convolution program: its cores, its blocks and its circular buffers."""
 
+from math import prod
 from typing import NamedTuple
 
 from ttmlir_py.hardware.allocator import bank_bytes
@@ -18,9 +19,15 @@ from ttmlir_py.hardware.ops.window_shards import (
 from ttmlir_py.hardware.params import NO_PARAMS, Config, Params
 from ttmlir_py.hardware.system import Chip
 from ttmlir_py.hardware.tensors import Layout, Scheme, TensorSpec
-from ttmlir_py.hardware.windows import Window
+from ttmlir_py.hardware.windows import Window, window_of
 
 _SCRATCHPAD_BYTES = 64
+
+
+def window_of_call(call: Call) -> Window:
+    """A transposed convolution is a plain one, over a halo in which zeros spread the pixels."""
+    window = window_of(call.params, call.input(0).shape)
+    return window if call.op == "conv2d" else window.transposed(call.params["output_padding"])
 
 
 class Convolution(NamedTuple):
@@ -31,6 +38,11 @@ class Convolution(NamedTuple):
     operand: TensorSpec
     window: Window
     gaps: int = 1
+
+    @staticmethod
+    def of(call: Call, chip: Chip) -> "Convolution":
+        gaps = 1 if call.op == "conv2d" else prod(call.params["stride"])
+        return Convolution(call, chip, call.input(0), window_of_call(call), gaps)
 
     @property
     def config(self) -> Params:
@@ -124,6 +136,24 @@ class Convolution(NamedTuple):
             height = largest_divisor(whole, self.block_override) if whole else self.block_override
             if height > 1:
                 raise Refused(f"blocks of {height} tiles do not divide {whole + 1} rows of tiles")
+
+    def misreads_partial_sums(self) -> bool:
+        """Whether the buffer of partial sums has another type than the kernel writes to it.
+
+        `packer_l1_acc` takes effect only above two blocks of the contraction, or one with a bias.
+        For block shards the vendor counts them once for the kernel, and for the buffer once more
+        for each column of the result's cores.
+        """
+        compute = self.compute
+        sums = DataType.F32 if compute.get("fp32_dest_acc_en") else DataType.BF16
+        if not compute.get("packer_l1_acc") or sums is self.call.output.dtype:
+            return False
+        run = self.run()
+        if run.split.scheme is not Scheme.BLOCK or self.window.is_pointwise:
+            return False
+        lines = 1 if self.config.get("full_inner_dim") else self.window.kernel[0]
+        blocks = lines * Split.of(shard_of(run.shards)).across
+        return run.split.across > 1 and blocks == (1 if self.has_bias else 2)
 
     def products(self, run: Run) -> int:
         shard = shard_of(run.result)

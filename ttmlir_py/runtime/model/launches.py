@@ -2,7 +2,9 @@
 
 from collections.abc import Sequence
 
-from ttmlir_py.hardware.calls import Call, Footprint
+from ttmlir_py.errors import DeviceError
+from ttmlir_py.hardware.calls import Call, Footprint, Target
+from ttmlir_py.hardware.errata import violations
 from ttmlir_py.hardware.system import Chip
 from ttmlir_py.numerics.arrays import evaluator
 from ttmlir_py.numerics.bits import Rounding
@@ -16,6 +18,8 @@ from ttmlir_py.runtime.model.tensor import Tensor, reinterpret
 
 
 def check_plan(call: Call, needs: Footprint, chip: Chip) -> None:
+    for erratum in violations(call, Target(chip)):
+        raise DeviceError(f"a chip would give wrong values: {erratum}")
     blocks = _blocks(call, needs)
     if not blocks:
         return
