@@ -12,7 +12,7 @@ def pytest_addoption(parser):
     parser.addoption(
         "--simulate-ops",
         action="store_true",
-        help="run op rows on the simulator, which is slow and ends the process on some kernels",
+        help="run op rows on the simulator, which is slow; those that it lacks a kernel for skip",
     )
 
 
@@ -42,3 +42,21 @@ def vendor(vendor_kind):
     device = SharedDevice()
     yield device
     device.close()
+
+
+@pytest.fixture(scope="session")
+def simulate(vendor_kind):
+    """Calls a function in a process of its own, and skips if the simulator lacks a kernel."""
+    from tools.isolation import Ended, Worker
+
+    def run(function, *arguments):
+        try:
+            return worker.run(function, *arguments)
+        except Ended as ended:
+            if ended.is_not_simulated:
+                pytest.skip(f"not simulated: {ended}")
+            raise
+
+    worker = Worker()
+    yield run
+    worker.close()

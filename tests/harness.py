@@ -20,6 +20,7 @@ from xdsl.dialects.builtin import ModuleOp
 from xdsl.dialects.func import FuncOp, ReturnOp
 
 import ttmlir_py
+from tools.shared_device import SharedDevice
 from ttmlir_py.checking import check
 from ttmlir_py.dialects import ttcore
 from ttmlir_py.dialects.builder import Builder
@@ -37,6 +38,8 @@ from ttmlir_py.runtime.vendor.library import Kind
 from ttmlir_py.schemas.records import Role
 
 REFERENCE_TOLERANCE = 1e-5
+_SIMULATOR = SharedDevice()
+"""Opened only in the process that `simulate` starts."""
 
 
 class _LazyModule:
@@ -192,9 +195,16 @@ def _assert_match(results, expected, ports, tolerance):
         assert comparison.passed, f"result {index}: {comparison}"
 
 
-def _assert_agrees_with_reference(row, binary, device):
-    verdict = check(row.reference(), binary, device, row.inputs(), tolerance=row.tolerance)
+def _assert_agrees_with_reference(row, binary, device, inputs):
+    verdict = check(row.reference(), binary, device, inputs, tolerance=row.tolerance)
     assert verdict.passed, str(verdict)
+
+
+def _check_on_simulator(text, options, inputs, tolerance):
+    row = Row(text, [], tolerance=tolerance)
+    row.options = options
+    binary = row.compile(_SIMULATOR.system).binary
+    _assert_agrees_with_reference(row, binary, _SIMULATOR.for_binary(binary), inputs)
 
 
 def op_tests(rows):
@@ -213,24 +223,23 @@ def op_tests(rows):
             function = program.function()
             on_host = [step.call.op for step in program.usage().host_ops]
             assert bool(on_host) == row.host, f"host ops: {on_host}"
-            if not row.has_expectation:
-                return _assert_agrees_with_reference(row, program.binary, program.device)
             inputs = row.inputs()
+            if not row.has_expectation:
+                return _assert_agrees_with_reference(row, program.binary, program.device, inputs)
             _assert_match(
                 program.run(inputs), row.expected(inputs), function.outputs, row.tolerance
             )
         return None
 
     @over(rows)
-    def test_vendor(row, vendor, vendor_kind, pytestconfig):
+    def test_vendor(row, vendor, vendor_kind, simulate, pytestconfig):
         """The device itself checks each result's type against the plan."""
-        if vendor_kind is Kind.SIMULATOR and not pytestconfig.getoption("simulate_ops"):
-            pytest.skip("needs --simulate-ops")
+        if vendor_kind is Kind.SIMULATOR:
+            if not pytestconfig.getoption("simulate_ops"):
+                pytest.skip("needs --simulate-ops")
+            return simulate(_check_on_simulator, row.text, row.options, row.inputs(), row.tolerance)
         binary = row.compile(vendor.system).binary
-        device = vendor.for_binary(binary)
-        if device.has_values:
-            return _assert_agrees_with_reference(row, binary, device)
-        with Executor(binary, device) as executor:
+        with Executor(binary, vendor.for_binary(binary)) as executor:
             shapes = [result.shape for result in executor.run(row.inputs())]
         assert shapes == [port.spec.shape for port in row.reference().function.outputs]
         return None

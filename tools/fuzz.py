@@ -1,10 +1,11 @@
 """Compiles random graphs for random systems, and checks their values against the reference.
 
-A program fails if it is refused, gives a wrong value, or computes on floats on the host.
+A program fails if it is refused, gives a wrong value, or computes on floats on the host. One
+with a kernel that the vendor's simulator lacks is counted apart.
 
 \b
 python tools/fuzz.py --count 5000            # on the model device
-python tools/fuzz.py --count 2000 --vendor   # dispatched on the vendor's mock, for its own system
+python tools/fuzz.py --count 2000 --vendor   # on the vendor's mock or simulator, for its own system
 python tools/fuzz.py --count 500 --large     # tensors of real models' sizes, in dry runs
 python tools/fuzz.py --first 1234 --count 1 --keep failures/
 """
@@ -18,7 +19,7 @@ import click
 sys.path.insert(0, str(Path(__file__).resolve().parents[1]))
 
 from tools.fuzzing.trials import Trial, fault, vendor_fault
-from tools.isolation import ENDED, isolated
+from tools.isolation import Ended, isolated
 from ttmlir_py.schemas.descriptors import save_system
 
 
@@ -42,16 +43,20 @@ def _keep(trial: Trial, folder: Path, on_vendor: bool) -> None:
 @click.option("--keep", type=click.Path(path_type=Path), help="A folder for programs that fail.")
 def main(count: int, first: int, vendor: bool, large: bool, keep: Path | None) -> None:
     trials = [Trial(seed, large) for seed in range(first, first + count)]
-    faults = isolated(vendor_fault, trials, ENDED) if vendor else map(fault, trials)
-    failed = 0
+    faults = isolated(vendor_fault, trials) if vendor else map(fault, trials)
+    failed = not_simulated = 0
     for done, (trial, found) in enumerate(zip(trials, faults, strict=True), start=1):
-        if found:
+        if isinstance(found, Ended) and found.is_not_simulated:
+            not_simulated += 1
+            click.echo(f"seed {trial.seed} is not simulated: {found}")
+        elif found:
             failed += 1
-            click.echo(f"seed {trial.seed}:\n{textwrap.indent(found, '    ')}")
+            click.echo(f"seed {trial.seed}:\n{textwrap.indent(str(found), '    ')}")
             if keep is not None:
                 _keep(trial, keep, vendor)
         if done % 100 == 0 or done == count:
-            click.echo(f"{done} programs from seed {first}: {failed} failed")
+            others = f", {not_simulated} not simulated" if not_simulated else ""
+            click.echo(f"{done} programs from seed {first}: {failed} failed{others}")
     sys.exit(bool(failed))
 
 

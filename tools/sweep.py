@@ -20,7 +20,7 @@ import click
 ROOT = Path(__file__).resolve().parents[1]
 sys.path.insert(0, str(ROOT))
 
-from tools.isolation import ENDED, isolated  # noqa: E402
+from tools.isolation import Ended, isolated  # noqa: E402
 from tools.sweep_cases import Outcome, Settings, Status, is_ttir, run_case  # noqa: E402
 from ttmlir_py.dialects.diagnostics import Note  # noqa: E402
 from ttmlir_py.passes.options import split_options  # noqa: E402
@@ -41,9 +41,11 @@ def _timed(path: Path, settings: Settings) -> tuple[Outcome, float]:
 
 def sweep(files: Sequence[Path], settings: Settings) -> Iterator[tuple[Outcome, float]]:
     run = partial(_timed, settings=settings)
-    if settings.on_vendor:
-        return isolated(run, files, if_ended=(Outcome(Status.SHORT, ENDED), 0.0))
-    return map(run, files)
+    for result in isolated(run, files) if settings.on_vendor else map(run, files):
+        if isinstance(result, Ended):
+            status = Status.NOT_SIMULATED if result.is_not_simulated else Status.SHORT
+            result = Outcome(status, str(result)), 0.0
+        yield result
 
 
 def _names(file: Path) -> tuple[str, str]:
@@ -91,8 +93,9 @@ def main(
         for (outcome, seconds), file in zip(sweep(files, settings), files, strict=True):
             name, group = _names(file)
             counts[group + label][outcome.status] += 1
-            if verbose or outcome.status is Status.SHORT:
-                click.echo(f"{name}{label}: {outcome.status.name.lower()} ({seconds:.1f} s)")
+            if verbose or outcome.status in (Status.SHORT, Status.NOT_SIMULATED):
+                status = outcome.status.name.lower().replace("_", " ")
+                click.echo(f"{name}{label}: {status} ({seconds:.1f} s)")
                 click.echo(textwrap.indent(outcome.detail, "    "), nl=bool(outcome.detail))
     for group, count in counts.items():
         parts = ", ".join(f"{count[status]} {status}" for status in Status if count[status])

@@ -39,6 +39,7 @@ class Status(StrEnum):
     CHIPS = "set aside for more chips than the system has"
     LEFT_OUT = "set aside for an op that is left out"
     DISABLED = "set aside since upstream has disabled them"
+    NOT_SIMULATED = "have a kernel that the simulator lacks"
     SHORT = "fall short"
 
 

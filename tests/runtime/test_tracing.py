@@ -22,7 +22,7 @@ func.func @main(%x: tensor<4x8xf32>,
 class Recorder:
     """Holds each tensor in a box, which stands for its address."""
 
-    dry_run, has_values, can_trace = False, True, True
+    dry_run, has_values, can_trace, may_end_process = False, True, True, False
 
     def __init__(self, binary):
         self.system, self.trace, self.captures, self.replays = binary.system, None, 0, 0

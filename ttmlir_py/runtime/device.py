@@ -32,6 +32,8 @@ class Device(Protocol):
     """Tensors are allocated and calls are checked, but no data is read, made or moved."""
     has_values: bool
     """Whether results mean anything: not in a dry run, nor on the vendor's mock."""
+    may_end_process: bool
+    """Whether a launch may fail by ending the process, as the vendor's simulator does."""
 
     def upload(self, array: Arrays, spec: TensorSpec) -> Buffer:
         """A tensor on the device, rounded to its type as the vendor's host rounds.

@@ -14,6 +14,7 @@ from ttmlir_py.numerics.arrays import snapshot, to_array
 from ttmlir_py.numerics.meshes import on_each
 from ttmlir_py.runtime.device import Buffer, Device, reporting
 from ttmlir_py.runtime.frames import Frame, Observer, Step
+from ttmlir_py.runtime.last_words import with_last_words
 from ttmlir_py.runtime.launches import bind, on_host, transfer
 from ttmlir_py.runtime.resident import Weights, fingerprint
 from ttmlir_py.schemas.records import DEALLOCATE, LOAD_CACHED, Function, Instruction
@@ -141,12 +142,15 @@ class Routine:
         return actions
 
     def _bind(self, instruction: Instruction) -> Action:
-        call, operands, results, _ = instruction
+        call, operands, results, location = instruction
         if call.op == DEALLOCATE:
             return self._bind_deallocate(operands[0])
         if call.op == LOAD_CACHED:
             return self._bind_cached(instruction)
         launch = bind(call, self.device)
+        if self.device.may_end_process:
+            message = f"the process ended while the simulator ran 'ttnn.{call.op}'"
+            launch = with_last_words(launch, DeviceError(message, location))
         is_single = len(results) == 1
         on_device = [r for r, spec in zip(results, call.outputs, strict=True) if not on_host(spec)]
 

@@ -34,6 +34,8 @@ class ModelDevice:
     With `eager`, every result goes through its bytes. That is slow, and gives the same values.
     """
 
+    may_end_process = False
+
     def __init__(
         self,
         system: System,
