@@ -175,6 +175,20 @@ def test_decisions_on_exact_inputs_have_no_near_ties():
     assert reference.expect([CLOSE], Precision())[0].extremes is None
 
 
+def centred_means(b, x):
+    mean = b(ttir.MeanOp, x, dim_arg=(1,), keep_dim=True)
+    return b(ttir.NegOp, b(ttir.MeanOp, b(ttir.SubtractOp, x, mean), dim_arg=(1,), keep_dim=False))
+
+
+@pytest.mark.parametrize(("error", "passes"), [(1e-5, True), (1e-2, False)])
+def test_a_sum_that_cancels_is_judged_by_the_size_of_its_terms(error, passes):
+    row = Row(centred_means, [f32(8, 32)])
+    program, zeros = row.compile("n150"), np.zeros(8, np.float32)
+    arguments = row.reference(), program.binary, program.device, row.inputs()
+    assert checking.check(*arguments).passed
+    assert checking.check(*arguments, [zeros + error]).passed == passes
+
+
 def both_inputs(row):
     """From the TTIR, and from the binary alone."""
     return checking.inputs_for(row.reference()), generate_inputs(row.compile("n150").binary, "main")

@@ -17,8 +17,6 @@ from ttmlir_py.runtime.inputs import generate_inputs
 from ttmlir_py.runtime.model import ModelDevice
 
 _VENDOR = SharedDevice()
-_FEW = 8
-"""So few floats may all cancel by chance, which magnifies rounding. They get a second draw."""
 
 
 class Trial(NamedTuple):
@@ -76,9 +74,4 @@ def _fault(trial: Trial, vendor: SharedDevice | None) -> str:
         return ""
     reference = Reference(program.ttir_module(), program.function().name)
     verdict = checking.check(reference, binary, device, checking.inputs_for(reference, trial.seed))
-    results = zip(reference.function.outputs, verdict.comparisons, strict=True)
-    missed = [port for port, comparison in results if not comparison.passed]
-    if missed and all(port.declared.is_float and port.spec.volume < _FEW for port in missed):
-        inputs = checking.inputs_for(reference, trial.seed + 1)
-        verdict = checking.check(reference, binary, device, inputs)
     return "" if verdict.passed else str(verdict)

@@ -38,6 +38,8 @@ class Expectation(NamedTuple):
     """What comes out if every near-tie falls one way, and the other; None without near-ties."""
     samples: int = 0
     """For a random tensor, the number of independent draws behind it."""
+    is_residue: bool = False
+    """It comes from a sum that cancelled, so rounding may rightly be as large as the value."""
 
 
 class Comparison(NamedTuple):
@@ -75,7 +77,8 @@ def compare(actual: Array, expected: Array | Expectation, tolerance: float) -> C
     peak_tolerance = _PEAK_TO_RMS * tolerance
     if expected.rounded is not None and expected.rounded is not expected.exact:
         rounding = _distance(expected.rounded, _nearest_allowed(expected.rounded, expected)[0])
-        tolerance = max(tolerance, min(_ROUNDING_MARGIN * rounding.rms, _GREATEST_TOLERANCE))
+        greatest = inf if expected.is_residue else _GREATEST_TOLERANCE
+        tolerance = max(tolerance, min(_ROUNDING_MARGIN * rounding.rms, greatest))
         peak_tolerance = max(_PEAK_TO_RMS * tolerance, _ROUNDING_MARGIN * rounding.peak)
     distance = _distance(actual, nearest)
     problem = ""
@@ -88,6 +91,10 @@ def compare(actual: Array, expected: Array | Expectation, tolerance: float) -> C
     elif distance.peak > peak_tolerance:
         problem = f"one element is far out: {_element(actual, nearest, distance.worst)}"
     return Comparison(distance.error, tolerance, problem, near_ties)
+
+
+def is_mostly_rounding(rounded: Array, exact: Array) -> bool:
+    return _ROUNDING_MARGIN * _distance(rounded, exact).rms > _GREATEST_TOLERANCE
 
 
 def relative_error(actual: Array, expected: Array) -> float:

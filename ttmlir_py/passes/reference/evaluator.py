@@ -16,13 +16,13 @@ from ttmlir_py.errors import Error, InputError
 from ttmlir_py.hardware.formats import DataType
 from ttmlir_py.hardware.topology import Mesh
 from ttmlir_py.numerics.arrays import as_argument
-from ttmlir_py.numerics.comparison import Expectation, finite_rms
+from ttmlir_py.numerics.comparison import Expectation, finite_rms, is_mostly_rounding, tolerance_for
 from ttmlir_py.numerics.dtypes import Array
 from ttmlir_py.numerics.kernels import only_moves
 from ttmlir_py.numerics.meshes import has_chips_in_front
 from ttmlir_py.numerics.rounding import round_to
 from ttmlir_py.passes.merge_modules import merge_modules
-from ttmlir_py.passes.reference import near_ties
+from ttmlir_py.passes.reference import cancellation, near_ties
 from ttmlir_py.passes.reference.spreading import spread
 from ttmlir_py.passes.reference.steps import Flattener, Step
 from ttmlir_py.spelling import suggestion
@@ -31,7 +31,9 @@ Value = TypeVar("Value")
 
 _F32_SHORTFALL = 7e-4
 """The matrix unit keeps only ten fraction bits of each f32 operand."""
-_PRODUCTS = (ttir.DotGeneralOp, ttir.MatrixProduct, ttir.ConvolutionOp, ttir.Attention)
+_PRODUCTS = (*cancellation.PRODUCTS, ttir.Attention)
+_TERM_ERROR = 1 / 4
+"""The share of its type's tolerance by which each term of a sum may be off."""
 
 
 class Precision(NamedTuple):
@@ -180,6 +182,12 @@ def expect_step(
     exact = run([each and each.exact for each in operands])
     rounded = _as_on_device(step, run([each and each.rounded for each in operands]), precision)
     present = [each for each in operands if each is not None]
+    has_cancelled = any(each.is_residue for each in present)
+    if len(exact) == 1 and step.specs[0].dtype.is_float:
+        terms = cancellation.size_of_terms(step, [e and e.exact for e in operands], exact[0])
+        if terms:
+            error = terms * _TERM_ERROR * tolerance_for(precision.stored(step.specs[0].dtype))
+            rounded, has_cancelled = [_further(rounded[0], exact[0], error)], True
     slacks = None
     if near_ties.decides(step):
         slacks = [
@@ -198,9 +206,21 @@ def expect_step(
     draws = [each.samples for each in present if each.samples]
     samples = step.specs[0].volume if step.op_class.IS_RANDOM else min(draws, default=0)
     return [
-        Expectation(value, device, None if _same(value, low, high) else (low, high), samples)
+        Expectation(
+            value,
+            device,
+            None if _same(value, low, high) else (low, high),
+            samples,
+            has_cancelled and is_mostly_rounding(device, value),
+        )
         for value, device, low, high in zip(exact, rounded, *sides, strict=True)
     ]
+
+
+def _further(rounded: Array, exact: Array, error: float) -> Array:
+    """Away from `exact`, so that the two errors never hide each other."""
+    with np.errstate(invalid="ignore"):
+        return np.asarray(rounded + np.copysign(error, rounded - exact, dtype=np.float32))
 
 
 def _same(value: Array, *others: Array) -> bool:
