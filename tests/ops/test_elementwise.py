@@ -194,6 +194,10 @@ CONVERSIONS = [
 ]
 
 NARROW = [
+    Row("subtract", [i1(70), i1(70)], ne),
+    Row("neg", [i1(70)], lambda x: x),
+    Row("bitwise_xor", [bf16(9, values=range(9)), bf16(9, values=5)], lambda x, _: x.long() ^ 5),
+    Row("bitcast_convert", [bf16(9)], lambda x: x),
     *(Row(name, [i1(40), i1(40)], function) for name, function in BITWISE.items()),
     Row("add", [i1(40), i1(40)], named("add")),
     Row("bitwise_not", [i1(9)], named("bitwise_not")),

@@ -161,6 +161,8 @@ def _dense(attribute: Attribute) -> Dense:
 
 
 def _decode_plain(attribute: Attribute) -> Any:
+    if isinstance(attribute, builtin.UnitAttr):
+        return None
     if isinstance(attribute, IntegerAttr) and attribute.type == builtin.i1:
         return BOOL.decode(attribute)
     if isinstance(attribute, ArrayAttr):
@@ -171,6 +173,8 @@ def _decode_plain(attribute: Attribute) -> Any:
 
 
 def _encode_plain(value: Any) -> Attribute:
+    if value is None:
+        return builtin.UnitAttr()
     if isinstance(value, tuple):
         return ArrayAttr(map(_encode_plain, value))
     if isinstance(value, str):

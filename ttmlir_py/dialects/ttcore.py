@@ -38,6 +38,8 @@ DECLARED_TYPE = "ttcore.declared_type"
 NAME = "ttir.name"
 WHOLE = "ttnn.whole"
 """On an argument or a result that is one chip's part: the whole's `shape`, and its `shard_dims`."""
+RANGE = "ttnn.range"
+"""On an integer argument: its least and greatest values for which the program is right."""
 
 DISCARDABLE: dict[str, codecs.Codec[Any]] = {
     SYSTEM_DESC: codecs.named(SYSTEM_DESC),
@@ -47,6 +49,7 @@ DISCARDABLE: dict[str, codecs.Codec[Any]] = {
     DECLARED_TYPE: codecs.DATA_TYPE,
     NAME: codecs.STRING,
     WHOLE: codecs.PARAMS,
+    RANGE: codecs.I64_ARRAY,
     "ttcore.weight_dtype": codecs.STRING,
     "ttnn.l1_small_size": codecs.I64,
     "ttnn.dispatch": codecs.STRING,

@@ -14,18 +14,19 @@ from ttmlir_py.dialects.attributes.dense import pack, unpack
 from ttmlir_py.dialects.builder import Builder
 from ttmlir_py.dialects.diagnostics import op_error
 from ttmlir_py.dialects.op import TensorOp
+from ttmlir_py.dialects.ttnn.base import TTNNOp
 from ttmlir_py.dialects.types import dtype_of, is_tensor, retype, spec_of
 from ttmlir_py.hardware.formats import DataType
 from ttmlir_py.hardware.params import Dense
 from ttmlir_py.passes.base import ConfiguredPass
 from ttmlir_py.passes.rewriting import functions, replace
+from ttmlir_py.passes.wide_types import HELD_AS
 
 _ON_DEVICE = {
     DataType.BOOL: DataType.BF16,
     DataType.I8: DataType.I32,
     DataType.I16: DataType.I32,
-    DataType.I64: DataType.I32,
-    DataType.U64: DataType.U32,
+    **HELD_AS,
 }
 _FLOATS = (DataType.F16, DataType.F32, DataType.F64)
 _LARGEST = {
@@ -60,16 +61,21 @@ def _normalize(function: FuncOp, table: Mapping[DataType, DataType]) -> None:
     for op in list(function.body.ops):
         _convert_values(op, table)
     for value in [*function.args, *(result for op in function.body.ops for result in op.results)]:
-        if is_tensor(value) and (spec := spec_of(value)).memory is None:
+        if _is_free(value):
+            spec = spec_of(value)
             retype(value, spec.with_dtype(table.get(spec.dtype, spec.dtype)))
     function.update_function_type()
 
 
-def _changes(value: SSAValue, table: Mapping[DataType, DataType]) -> bool:
-    if not is_tensor(value):
+def _is_free(value: SSAValue) -> bool:
+    """Whether it is a tensor that is neither placed, nor kept wide on the host."""
+    if not is_tensor(value) or (spec := spec_of(value)).memory is not None:
         return False
-    spec = spec_of(value)
-    return spec.memory is None and table.get(spec.dtype, spec.dtype) is not spec.dtype
+    return spec.dtype not in HELD_AS or not isinstance(value.owner, TTNNOp)
+
+
+def _changes(value: SSAValue, table: Mapping[DataType, DataType]) -> bool:
+    return _is_free(value) and table.get(dtype := dtype_of(value), dtype) is not dtype
 
 
 def _with_declared(

@@ -13,12 +13,11 @@ from ttmlir_py.hardware.formats import DataType
 from ttmlir_py.passes.base import FunctionPass
 from ttmlir_py.passes.lowering.quantization import quantization_arithmetic
 from ttmlir_py.passes.rewriting import replace
-from ttmlir_py.passes.wide_types import in_one_word
+from ttmlir_py.passes.wide_types import separate_wide_values
 
 BOOL, I32 = DataType.BOOL, DataType.I32
 
 _SHORT = (DataType.I8, DataType.I16)
-_LONG = {DataType.I64, DataType.U64}
 _WITHOUT_BITS = (DataType.F16, DataType.F64)
 _ARITHMETIC = (
     *(ttir.ElementwiseOp, ttir.ReductionOp, ttir.ScanOp, ttir.SplatOp),
@@ -44,12 +43,13 @@ class ExpandNarrowTypes(FunctionPass):
     """Rewrites ops so that they stay right when their element types become the device's.
 
     Quantizing becomes arithmetic, a boolean stays 0 or 1, and `i8` and `i16` wrap around. An op
-    that needs the upper half of a 64-bit integer is refused.
+    that may need the upper half of a 64-bit integer runs on the host.
     """
 
     name = "ttir-expand-narrow-types"
 
     def run(self, function: FuncOp) -> None:
+        separate_wide_values(function)
         for old in list(function.body.block.ops):
             if not isinstance(old, TensorOp) or isinstance(old, TTNNOp):
                 continue
@@ -70,8 +70,6 @@ def _expand(op: TensorOp) -> SSAValue | None:
     target = dtype_of(op.result)
     sources = [dtype_of(value) for value in op.operands]
     if not {target, *sources} & {BOOL, *_SHORT}:
-        if isinstance(op, ttir.ElementwiseOp) and {target, *sources} & _LONG:
-            return in_one_word(op, Builder(op))
         return None
     b = Builder(op)
     if set(sources) == {BOOL} and target is BOOL and type(op) in _ON_BOOLEANS:
@@ -117,7 +115,7 @@ def _widened(op: TensorOp, b: Builder) -> SSAValue:
     if result.dtype not in (BOOL, *_SHORT):
         return b.emit(type(op), inputs, op.params, [result]).result
     has_floats = any(dtype_of(value).is_float for value in inputs)
-    is_real = has_floats or (isinstance(op, ttir.ElementwiseOp) and op.IS_REAL)
+    is_real = has_floats or isinstance(op, ttir.MeanOp) or getattr(op, "IS_REAL", False)
     wide = result.with_dtype(DataType.F32 if is_real and result.dtype is BOOL else I32)
     return _narrowed(op, b, b.emit(type(op), inputs, op.params, [wide]).result)
 

@@ -105,4 +105,6 @@ def _port(
     spec = spec_of(value)
     declared = ttcore.discardable(attributes, ttcore.DECLARED_TYPE) or spec.dtype
     port = Port(tensor, spec, declared, ttcore.discardable(attributes, ttcore.NAME) or "", role)
+    if limits := ttcore.discardable(attributes, ttcore.RANGE):
+        port = port._replace(attributes=Params(range=limits))
     return in_parts(port, ttcore.discardable(attributes, ttcore.WHOLE))

@@ -1,86 +1,197 @@
-"""The ops on 64-bit integers that reach into the upper 32 bits, which the device does not hold."""
+"""Keeps 64-bit integers exact on a device that holds them in 32 bits.
 
-from xdsl.ir import SSAValue
+A tensor stays on the device if its elements are known to fit, or if only their lower halves are
+read. Any other is wide: it stays on the host, and so do the ops that make and use it.
+"""
 
-from ttmlir_py.dialects import ttir
-from ttmlir_py.dialects.attributes.dense import unpack
+from collections.abc import Mapping, Sequence
+
+from xdsl.dialects.func import FuncOp
+from xdsl.ir import Operation, SSAValue, Use
+
+from ttmlir_py.dialects import ttcore, ttir, ttnn
 from ttmlir_py.dialects.builder import Builder
 from ttmlir_py.dialects.diagnostics import op_error
-from ttmlir_py.dialects.types import dtype_of, spec_of
+from ttmlir_py.dialects.op import TensorOp
+from ttmlir_py.dialects.ttnn.base import TTNNOp
+from ttmlir_py.dialects.types import dtype_of, is_tensor, spec_of
 from ttmlir_py.hardware.formats import DataType
+from ttmlir_py.passes.integer_ranges import Range, range_of
+from ttmlir_py.passes.rewriting import replace
 
-I64, U64 = DataType.I64, DataType.U64
+HELD_AS = {DataType.I64: DataType.I32, DataType.U64: DataType.U32}
 
-_WORD = 32
+_LARGEST_OFFSET = 1 << 24
+"""An argument gives up at most this much of its range, so that sums with it stay on the device."""
+_MODULAR = (
+    *(ttir.AddOp, ttir.SubtractOp, ttir.MultiplyOp, ttir.NegOp, ttir.SquareOp, ttir.TypecastOp),
+    *(ttir.BitwiseAndOp, ttir.BitwiseOrOp, ttir.BitwiseXorOp, ttir.BitwiseNotOp),
+    *(ttir.SumOp, ttir.CumSumOp, ttir.MovementOp, ttir.ConcatOp, ttir.GatheringOp),
+    *(ttir.WhereOp, ttir.LogicalLeftShiftOp),
+)
+"""On integers, the lower halves of their results follow from those of the data that they take."""
+_READ_WHOLE = ((ttir.WhereOp, 0), (ttir.LogicalLeftShiftOp, 1))
+"""The operands of those that are not such data."""
+
+Ranges = Mapping[SSAValue, Range]
 
 
-def in_one_word(op: ttir.ElementwiseOp, b: Builder) -> SSAValue | None:
-    """Rewrites an op whose lower word would be wrong, and refuses one whose result cannot fit."""
-    dtype = dtype_of(op.result)
-    if isinstance(op, ttir.LogicalRightShiftOp) and dtype_of(op.lhs) is I64:
-        return None if _has_no_upper_bits(op.lhs) else _shifted_with_sign(op, b)
-    if isinstance(op, ttir.LogicalLeftShiftOp) and dtype in (I64, U64):
-        if (amount := _fill(op.rhs)) is not None and _WORD <= amount < dtype.bits:
-            _require_lower_word(op, f"shifts {amount} bits to the left")
-    elif isinstance(op, ttir.BitwiseNotOp | ttir.NegOp) and dtype is U64:
-        _require_lower_word(op, "sets the upper bits of its result")
-    return None
+def separate_wide_values(function: FuncOp) -> None:
+    ops = [op for op in function.body.ops if isinstance(op, TensorOp)]
+    if not any(dtype_of(r) in HELD_AS for op in ops for r in op.results if is_tensor(r)):
+        return
+    ops = [op for op in ops if not isinstance(op, TTNNOp)]
+    integers = [v for v in function.args if is_tensor(v) and not dtype_of(v).is_float]
+    arguments: dict[SSAValue, Range] = {value: _held_range(value) for value in integers}
+    ranges = _ranges(ops, arguments)
+    wide = _wide_values(ops, ranges)
+    if limited := _with_headroom(wide, ranges, arguments):
+        fewer = _wide_values(ops, _ranges(ops, {**arguments, **limited}))
+        if fewer != wide:
+            wide = fewer
+            _record_limits(function, limited)
+    for op in ops:
+        if not wide.isdisjoint((*op.operands, *op.results)):
+            _compute_exactly(op, wide)
 
 
-def _shifted_with_sign(op: ttir.LogicalRightShiftOp, b: Builder) -> SSAValue:
-    """The upper word is all sign bits, and the shift brings them down."""
-    known = _fill(op.rhs)
-    if known is None or 0 < known <= _WORD:
-        _require_lower_word(op, "makes a number of more than 31 bits from a negative one")
-    x, amount, result = op.lhs, op.rhs, spec_of(op.result)
-    word = b.scalar(_WORD, amount)
-    upper = b(ttir.RightShiftOp, x, b.scalar(_WORD - 1, x))
-    upper = b(
-        ttir.LogicalRightShiftOp, b.cast(upper, DataType.U32), b(ttir.SubtractOp, amount, word)
+def _held_range(value: SSAValue) -> Range:
+    dtype = dtype_of(value)
+    return Range.of_type(HELD_AS.get(dtype, dtype))
+
+
+def _ranges(ops: Sequence[TensorOp], arguments: Ranges) -> Ranges:
+    ranges = dict(arguments)
+    for op in ops:
+        for result in op.results:
+            if not dtype_of(result).is_float:
+                ranges[result] = range_of(op, result, ranges)
+        if op.IN_PLACE and op.operands[0] in ranges:
+            ranges[op.operands[0]] = _held_range(op.operands[0])
+    return ranges
+
+
+def _wide_values(ops: Sequence[TensorOp], ranges: Ranges) -> set[SSAValue]:
+    wide: set[SSAValue] = set()
+    wrapped: set[SSAValue] = set()
+    for op in reversed(ops):
+        for value in op.results:
+            if dtype_of(value) not in HELD_AS or _held_range(value).holds(ranges[value]):
+                continue
+            if _is_modular(op) and all(_reads_lower_half(u, ranges, wrapped) for u in value.uses):
+                wrapped.add(value)
+            else:
+                wide.add(value)
+    return wide
+
+
+def _is_modular(op: Operation) -> bool:
+    return isinstance(op, _MODULAR) and not any(dtype_of(value).is_float for value in op.operands)
+
+
+def _reads_lower_half(use: Use, ranges: Ranges, wrapped: set[SSAValue]) -> bool:
+    op = use.operation
+    if _is_index(op, use.index):
+        return True  # One that is in range has no upper half.
+    if not _is_modular(op) or (type(op), use.index) in _READ_WHOLE:
+        return False
+    [result] = op.results
+    dtype = dtype_of(result)
+    if dtype not in HELD_AS:
+        return not dtype.is_float and dtype is not DataType.BOOL
+    return result in wrapped or _held_range(result).holds(ranges[result])
+
+
+def _is_index(op: Operation, position: int) -> bool:
+    if isinstance(op, ttir.EmbeddingOp | ttir.AlongDimOp):
+        return position == isinstance(op, ttir.AlongDimOp)
+    if isinstance(op, ttir.SliceDynamicOp):
+        return position > 0
+    return isinstance(op, ttir.CacheWrite) and position > 1
+
+
+def _with_headroom(wide: set[SSAValue], ranges: Ranges, arguments: Ranges) -> Ranges:
+    """Narrower ranges for the arguments of wide values that only just leave 32 bits."""
+    limited: dict[SSAValue, Range] = {}
+    for value in wide:
+        held, own = _held_range(value), ranges[value]
+        excess = max(held.least - own.least, own.most - held.most)
+        if excess > _LARGEST_OFFSET:
+            continue
+        for argument in _full_sources(value, ranges) & arguments.keys():
+            least, most = arguments[argument]
+            before = limited.get(argument, arguments[argument])
+            least = max(before.least, least and least + excess)
+            limited[argument] = Range(least, min(before.most, most - excess))
+    return limited
+
+
+def _full_sources(value: SSAValue, ranges: Ranges) -> set[SSAValue]:
+    """The tensors behind `value` whose elements may be about as large as 32 bits allow."""
+    found, pending = set(), [value]
+    while pending:
+        value = pending.pop()
+        if value not in found and value in ranges and ranges[value].magnitude > _LARGEST_OFFSET:
+            found.add(value)
+            pending += value.owner.operands if isinstance(value.owner, TensorOp) else ()
+    return found
+
+
+def _record_limits(function: FuncOp, limited: Ranges) -> None:
+    entries = [dict(entry) for entry in ttcore.argument_attributes(function)]
+    for entry, argument in zip(entries, function.args, strict=True):
+        if argument in limited:
+            ttcore.set_discardable(entry, ttcore.RANGE, tuple(limited[argument]))
+    ttcore.set_argument_attributes(function, entries)
+
+
+def _compute_exactly(op: TensorOp, wide: set[SSAValue]) -> None:
+    """Replaces `op`. `wide` gains the new results that stand for its wide ones."""
+    b = Builder(op)
+    if isinstance(op, ttir.ConstantOp):
+        results = [b(ttnn.ConstantOp, value=op.value, result=spec_of(op.result))]
+    else:
+        inputs = [
+            _saturated(b, value) if value in wide and _is_index(op, position) else value
+            for position, value in enumerate(op.inputs)
+        ]
+        if wide.isdisjoint((*inputs, *op.results)):
+            specs = [spec_of(result) for result in op.results]
+            return replace(op, b.emit(type(op), inputs, op.params, specs, op.attributes).results)
+        if op.IN_PLACE or op.IS_COLLECTIVE or op.IS_RANDOM:
+            raise op_error(
+                op,
+                "may meet integers beyond 32 bits, which the device does not hold; "
+                "clamp them, or use a 32-bit type",
+            )
+        results = [_on_host(b, op, inputs, n, r in wide) for n, r in enumerate(op.results)]
+    wide.update(new for new, old in zip(results, op.results, strict=True) if old in wide)
+    return replace(op, results)
+
+
+def _saturated(b: Builder, value: SSAValue | None) -> SSAValue:
+    assert value is not None
+    least, most = Range.of_type(DataType.I32)
+    bounds = {"min": least if dtype_of(value) is DataType.I64 else 0, "max": most}
+    clamp = ttir.ClampScalarOp.make([value], bounds, [spec_of(value)])
+    result = _on_host(b, clamp, [value], 0, is_wide=False)
+    clamp.drop_all_references()
+    return result
+
+
+def _on_host(
+    b: Builder, op: TensorOp, inputs: Sequence[SSAValue | None], index: int, is_wide: bool
+) -> SSAValue:
+    spec = spec_of(op.results[index])
+    held = spec if is_wide else spec.with_dtype(HELD_AS.get(spec.dtype, spec.dtype))
+    result = b(
+        ttnn.OnHostOp,
+        *(value for value in inputs if value is not None),
+        op=op.mnemonic,
+        op_attributes=tuple(op.params.items()),
+        op_inputs=tuple(None if value is None else str(dtype_of(value)) for value in inputs),
+        op_results=tuple((shape, str(dtype)) for shape, dtype, *_ in map(spec_of, op.results)),
+        result_index=index,
+        result=held,
     )
-    is_short = b(ttir.LessThanOp, amount, word, result=DataType.BOOL)
-    return b(ttir.WhereOp, is_short, b(ttir.RightShiftOp, x, amount), upper, result=result)
-
-
-def _require_lower_word(op: ttir.ElementwiseOp, reason: str) -> None:
-    """The lower word is always right, so it is enough that nothing reads the other."""
-    dtype, users = dtype_of(op.result), (use.operation for use in op.result.uses)
-    if not _is_one_word(dtype) and not all(map(_drops_upper_bits, users)):
-        raise op_error(
-            op, f"{reason}, but the device holds 64-bit integers in 32 bits; use a 32-bit type"
-        )
-
-
-def _drops_upper_bits(op: object) -> bool:
-    if isinstance(op, ttir.BitwiseAndOp):
-        return any(map(_has_no_upper_bits, op.operands))
-    return isinstance(op, ttir.TypecastOp) and _is_one_word(dtype_of(op.result))
-
-
-def _is_one_word(dtype: DataType) -> bool:
-    return not dtype.is_float and dtype is not DataType.BOOL and dtype.bits <= _WORD
-
-
-def _has_no_upper_bits(value: SSAValue) -> bool:
-    def is_small(value: SSAValue) -> bool:
-        number = _fill(value)
-        return number is not None and 0 <= number < 1 << _WORD
-
-    op = value.owner
-    if isinstance(op, ttir.TypecastOp):
-        return dtype_of(op.input) in (DataType.BOOL, DataType.U8, DataType.U16, DataType.U32)
-    if isinstance(op, ttir.ArangeOp):
-        return min(op.start, op.end + 1) >= 0
-    if isinstance(op, ttir.BitwiseAndOp):
-        return any(map(is_small, op.operands))
-    return isinstance(op, ttir.AbsOp | ttir.ArgMaxOp) or is_small(value)
-
-
-def _fill(value: SSAValue) -> float | None:
-    """The number in every element, in any of the ways that front ends write one."""
-    op = value.owner
-    while isinstance(op, ttir.BroadcastOp | ttir.ReshapeOp):
-        op = op.input.owner
-    if isinstance(op, ttir.ConstantOp) and op.value.is_splat:
-        return unpack(op.value.data, op.value.spec.dtype)[0]
-    return op.fill_value if isinstance(op, ttir.SplatOp) else None
+    return b.cast(result, spec.dtype)

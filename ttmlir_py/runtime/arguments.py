@@ -11,7 +11,14 @@ from ttmlir_py.hardware.tensors import Shape, TensorSpec
 from ttmlir_py.hardware.topology import Mesh
 from ttmlir_py.numerics.arrays import as_argument, as_shaped, placeholder, snapshot
 from ttmlir_py.numerics.dtypes import as_numbers
-from ttmlir_py.numerics.meshes import Arrays, PerChip, has_chips_in_front, on_chip, on_each
+from ttmlir_py.numerics.meshes import (
+    Arrays,
+    PerChip,
+    chip_values,
+    has_chips_in_front,
+    on_chip,
+    on_each,
+)
 from ttmlir_py.runtime.device import Buffer, Launch, reporting
 from ttmlir_py.runtime.frames import Deferred, Frame
 from ttmlir_py.runtime.launches import divided, on_host
@@ -37,7 +44,20 @@ def arrays_for(port: Port, value: Value, name: str, mesh: Mesh) -> Arrays:
     """The caller's value, checked, as the chips hold it."""
     given = _given(value, port.spec.shape, name, mesh)
     checked = on_each(lambda array: as_argument(array, port.spec, name, port.declared), given)
+    _check_range(checked, port, name, mesh)
     return divided(checked, port, mesh)
+
+
+def _check_range(arrays: Arrays, port: Port, name: str, mesh: Mesh) -> None:
+    if "range" not in port.attributes:
+        return
+    least, most = port.attributes["range"]
+    for array in chip_values(arrays, mesh):
+        for value in array[(array < least) | (array > most)][:1]:
+            raise InputError(
+                f"{name} holds {value}, but the 64-bit sums made from it stay within the "
+                f"device's 32 bits only from {least} to {most}"
+            )
 
 
 class Argument:
@@ -115,6 +135,8 @@ class Argument:
 
     def _enter_resident(self, value: DeviceTensor, frame: Frame) -> DeviceTensor | None:
         tensor, spec = self.port.tensor, self._part
+        if "range" in self.port.attributes and self._device.has_values:
+            _check_range(value.values(), self.port, self.name, self._device.mesh)
         if value.spec != self.port.spec:
             with reporting(f"converting {self.name}"):
                 converted = self._conversion(part_of(value.port))(value.buffer)

@@ -41,7 +41,7 @@ class Port(NamedTuple):
     name: str = ""
     role: Role = Role.INPUT
     attributes: Params = NO_PARAMS
-    """How the chips hold it, if each has a part: see `schemas.parts`."""
+    """The `range` that its values must keep to, and how the chips hold it: see `schemas.parts`."""
 
 
 class Function(NamedTuple):

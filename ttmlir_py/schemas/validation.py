@@ -103,6 +103,8 @@ def _check_tensors(function: Function, mesh: Mesh) -> None:
 
 def _check_port(port: Port, mesh: Mesh) -> None:
     require(isinstance(port.attributes, Params), "a port's attributes have no names")
+    limits = port.attributes.get("range", (0, 0))
+    require([type(end) for end in limits] == [int, int], "a port's range is not two integers")
     whole = list(part_of(port).shape)
     for dimension, chips in zip(cuts_of(port), mesh, strict=False):
         whole[dimension] *= chips if dimension >= 0 else 1

@@ -6,6 +6,7 @@ from ttmlir_py.dialects.ttnn.collective import *
 from ttmlir_py.dialects.ttnn.convolution import *
 from ttmlir_py.dialects.ttnn.creation import *
 from ttmlir_py.dialects.ttnn.elementwise import *
+from ttmlir_py.dialects.ttnn.host import *
 from ttmlir_py.dialects.ttnn.indexing import *
 from ttmlir_py.dialects.ttnn.layout import *
 from ttmlir_py.dialects.ttnn.matmul import *

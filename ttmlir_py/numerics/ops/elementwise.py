@@ -30,6 +30,16 @@ def _of_reals(function: Kernel, *operands: Array) -> Array:
     return function(*(x.astype(np.float32) if _are_integers(x) else x for x in operands))
 
 
+def _of_bits(function: Kernel, *operands: Array) -> Array:
+    """Floats are taken as the integers that they hold."""
+    return function(*(x if _are_integers(x) else x.astype(np.int32) for x in operands))
+
+
+def _of_numbers(function: Kernel, *operands: Array) -> Array:
+    """For the functions that NumPy does not apply to booleans."""
+    return function(*(x.astype(np.int8) if x.dtype == np.bool_ else x for x in operands))
+
+
 def _rounded(function: Kernel, x: Array) -> Array:
     return x if _are_integers(x) else function(x)
 
@@ -62,15 +72,15 @@ _REAL_FUNCTIONS: dict[str, Kernel] = {
 _UNARY: dict[str, Kernel] = {
     **{name: partial(_of_reals, function) for name, function in _REAL_FUNCTIONS.items()},
     "abs": np.abs,
-    "bitwise_not": np.invert,
+    "bitwise_not": partial(_of_bits, np.invert),
     "ceil": partial(_rounded, np.ceil),
     "floor": partial(_rounded, np.floor),
-    "frac": lambda x: x - _rounded(np.trunc, x),
+    "frac": partial(_of_numbers, lambda x: x - _rounded(np.trunc, x)),
     "isfinite": np.isfinite,
     "logical_not": np.logical_not,
-    "neg": np.negative,
+    "neg": partial(_of_numbers, np.negative),
     "round": partial(_rounded, np.rint),
-    "sign": np.sign,
+    "sign": partial(_of_numbers, np.sign),
     "signbit": np.signbit,
     "square": np.square,
     "trunc": partial(_rounded, np.trunc),
@@ -103,12 +113,13 @@ def _logical_right_shift(lhs: Array, rhs: Array) -> Array:
     return np.asarray(lhs.view(unsigned) >> rhs.astype(unsigned)).view(lhs.dtype)
 
 
+_subtract = partial(_of_numbers, np.subtract)
 _BINARY: dict[str, Kernel] = {
     "add": np.add,
     "atan2": partial(_of_reals, np.arctan2),
-    "bitwise_and": np.bitwise_and,
-    "bitwise_or": np.bitwise_or,
-    "bitwise_xor": np.bitwise_xor,
+    "bitwise_and": partial(_of_bits, np.bitwise_and),
+    "bitwise_or": partial(_of_bits, np.bitwise_or),
+    "bitwise_xor": partial(_of_bits, np.bitwise_xor),
     "div": _divide,
     "divide": _divide,
     "eq": np.equal,
@@ -129,9 +140,9 @@ _BINARY: dict[str, Kernel] = {
     "pow_tensor": _power,
     "remainder": np.remainder,
     "right_shift": partial(_shift, np.right_shift),
-    "subtract": np.subtract,
+    "subtract": _subtract,
 }
-_TAKE_RESULT_TYPE = {np.add, np.subtract, np.multiply, _divide, _power}
+_TAKE_RESULT_TYPE = {np.add, _subtract, np.multiply, _divide, _power}
 """Functions of integers whose value depends on the type that they are computed in."""
 
 
@@ -196,8 +207,9 @@ def typecast(x: Array, *, results: tuple[TensorSpec, ...]) -> Array:
 def bitcast_convert(x: Array, *, results: tuple[TensorSpec, ...]) -> Array:
     target = results[0].dtype
     if not _are_integers(x):
-        # A float arrives widened. One of 16 bits is bf16, unless it is being read as that.
-        narrow = DataType.F16 if target is DataType.BF16 else DataType.BF16
-        stored = {16: narrow, 32: DataType.F32, 64: DataType.F64}[target.bits]
+        if target.is_float:  # The compiler takes no other pair of floats than two of one type.
+            return x
+        # A float arrives widened.
+        stored = {16: DataType.BF16, 32: DataType.F32, 64: DataType.F64}[target.bits]
         x = x.astype(numpy_dtype(stored), copy=False)
     return x.view(numpy_dtype(target)).astype(compute_dtype(target), copy=False)

@@ -248,7 +248,7 @@ class Planner:
         results: dict[SSAValue, SSAValue] = {}
         for value in dict.fromkeys(op.operands):
             spec = spec_of(self._values[value])
-            if spec.space is Space.L1 or value in self._constants:
+            if spec.space is Space.L1 or (value in self._constants and spec.dtype.bits <= 32):
                 self._values.overwrite(value, self._converted(value, spec.with_memory(DRAM), op))
             results[value] = self._values[value]
         placed = [results[value] for value in op.operands]

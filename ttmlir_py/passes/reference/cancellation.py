@@ -1,4 +1,4 @@
-"""Sums whose terms nearly cancel. A device's error follows the terms, not the little that is left."""
+"""Sums whose terms nearly cancel. A device's error follows the terms, not what is left."""
 
 from collections.abc import Sequence
 from math import sqrt
