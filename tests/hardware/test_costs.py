@@ -54,3 +54,10 @@ def test_slow_dispatch_on_blackhole_is_planned_around():
     for call in products(2048, 2048, 2048, slow):
         config = call.params["matmul_program_config"]
         assert (config["out_subblock_h"], config["out_subblock_w"]) == (1, 1)
+
+
+def test_an_embedding_reads_only_the_rows_that_it_picks():
+    ids = TensorSpec((1, 32), DataType.U32, Layout.ROW_MAJOR, DRAM)
+    table, rows = (tiles(*s).with_layout(Layout.ROW_MAJOR) for s in [(50_000, 64), (1, 32, 64)])
+    moved = estimate(Call("embedding", (ids, table), (rows,)), N150).dram_bytes
+    assert moved == 32 * 4 + 2 * 32 * 64 * 2

@@ -100,6 +100,9 @@ class Target(NamedTuple):
 class Rule:
     """What the vendor's library does with one op, or with a family that shares its kernels."""
 
+    PICKS_FROM: int | None = None
+    """An operand of which the call reads no more than it returns, such as a table."""
+
     def candidates(self, request: Call, target: Target) -> Iterable[Call]:
         """Complete calls that compute `request` without lowering its precision, best first.
 

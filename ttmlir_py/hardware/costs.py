@@ -138,6 +138,10 @@ def work_of(call: Call, chip: Chip) -> Work:
         # An in-place op touches no more of its first operand than it is given to write.
         tensors[0] = tensors[1].with_memory(tensors[0].memory)
     last = tensors[-1]
+    # With temporaries, the vendor converts the whole operand first.
+    if (picked := rule.PICKS_FROM) is not None and needs.programs == 1:
+        source = tensors[picked]
+        tensors[picked] = min(source, source.with_shape(last.shape), key=lambda spec: spec.nbytes)
     moved: dict[Space | None, int] = {Space.DRAM: 2 * needs.dram_scratch, Space.L1: 0}
     for spec, reads in zip(tensors, chain(traffic.reads, repeat(1)), strict=False):
         if not _is_local(spec, last):

@@ -24,6 +24,8 @@ def _as_index(spec: TensorSpec, layout: Layout) -> TensorSpec:
 
 @rule("embedding")
 class Embedding(MovementRule):
+    PICKS_FROM = 1
+
     def candidates(self, request: Call, target: Target) -> Iterable[Call]:
         indices, table = request.input(0), movable(request.input(1), Layout.ROW_MAJOR)
         if table.page_bytes % target.chip.noc_dram_address_align_bytes:

@@ -73,6 +73,8 @@ def _row_slice_bytes(run: Launches, x: TensorSpec, result: TensorSpec, begin: in
 
 @rule("slice_static")
 class SliceStatic(MovementRule):
+    PICKS_FROM = 0
+
     def is_sound(self, call: Call) -> bool:
         """Other tiled slices untilize all of the input, which the planner can share and size."""
         x = call.input(0)
