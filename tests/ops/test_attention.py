@@ -104,6 +104,8 @@ ROWS = [
     prefill("mask", bf16, (2, 2), 32, 64, 32, mask=(1, 2, 32, 64)),
     prefill("ragged-key-mask", bf16, (2, 1), 20, 40, 32, mask=(2, 1, 1, 40)),
     prefill("one-query", bf16, (4, 2), 1, 96, 32, mask=(2, 1, 1, 96)),
+    prefill("one-query-long", bf16, (16, 2), 1, 1280, 64, mask=(2, 1, 1, 1280)),
+    prefill("one-query-head-masks", bf16, (16, 2), 1, 1280, 64, mask=(1, 16, 1, 1280)),
     prefill("odd-head-size", bf16, (2, 2), 33, 33, 40, is_causal=True),
     prefill("causal-window", bf16, (2, 2), 70, 70, 32, is_causal=True, sliding_window_size=9),
     prefill("window", bf16, (2, 2), 96, 96, 32, sliding_window_size=9),

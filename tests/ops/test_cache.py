@@ -1,4 +1,5 @@
 from tests.harness import Row, bf16, f32, i32, op_tests
+from tests.passes.programs import work_of
 from ttmlir_py.dialects import ttir
 from ttmlir_py.hardware.formats import DataType
 
@@ -86,6 +87,26 @@ def source_read_after(b, source, x):
     return b(ttir.SubtractOp, source, b.reshape(cache, (4, 64, 32)))
 
 
+def by_user(users, read_between=False):
+    """As frameworks write a prefill."""
+
+    def program(b, cache, x):
+        seen = []
+        for index, user in enumerate(users):
+            if index and read_between:
+                seen.append(b(ttir.NegOp, cache))
+            part = b.slice(x, 0, index, index + 1)
+            b.emit(ttir.FillCacheOp, [cache, part], {"batch_offset": user}, ())
+        return cache, *seen
+
+    return program
+
+
+def filled_from(cache, x, users):
+    return written(cache, positions_of(x, users))
+
+
+USERS, ALL = bf16(3, 2, 64, 32), bf16(3, 2, 18, 32)
 CACHE, FLAT, NEW = bf16(2, 2, 64, 32), bf16(4, 64, 32), bf16(1, 2, 32, 32)
 
 ROWS = [
@@ -117,6 +138,16 @@ ROWS = [
     fill("fill-part-of-a-tile", bf16, 1, 17, 2),
     fill("fill-to-the-end", f32, 1, 66, 0),
     fill("fill-two-users", bf16, 2, 17, 1),
+    fill("fill-two-pages", bf16, 2, 17, 1, capacity=64),
+    fill("fill-all-pages", f32, 3, 40, 0, capacity=96),
+    Row(by_user([0, 1, 2]), [USERS, ALL], lambda c, x: filled_from(c, x, [0, 1, 2]), id="by-user"),
+    Row(by_user([1, 0, 2]), [USERS, ALL], lambda c, x: filled_from(c, x, [1, 0, 2]), id="shuffled"),
+    Row(
+        by_user([0, 1], read_between=True),
+        [USERS, ALL],
+        lambda c, x: (filled_from(c, x, [0, 1]), -filled_from(c, x, [0])),
+        id="read-between",
+    ),
     fill("fill-integers", i32, 1, 32, 1),
     update("update", bf16, 3, 0, [37]),
     update("update-each", bf16, 3, 0, [0, 49, 31]),
@@ -130,3 +161,8 @@ ROWS = [
     paged_fill("paged-fill-part-of-a-tile", bf16, 37, [1]),
 ]
 test_reference, test_model, test_vendor = op_tests(ROWS)
+
+
+def test_users_that_are_filled_in_turn_share_one_call():
+    calls = work_of(Row(by_user([0, 1, 2]), [USERS, ALL]).compile("n150"))
+    assert (calls["paged_fill_cache"], calls["fill_cache"], calls["copy"]) == (1, 0, 0)

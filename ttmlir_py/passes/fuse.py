@@ -20,16 +20,18 @@ class _FusionPass(FunctionPass):
 
 
 class Fuse(_FusionPass):
-    """Finds the formulas of activations, softmax, norms, rotary embedding and attention."""
+    """Finds the formulas of activations, softmax, norms, rotary embedding, attention and fills."""
 
     name = "ttir-fusing"
 
     def fuse(self, function: FuncOp) -> None:
         from ttmlir_py.passes.fusion.activations import ACTIVATIONS
         from ttmlir_py.passes.fusion.attention import ATTENTION
+        from ttmlir_py.passes.fusion.caches import merge_fills
         from ttmlir_py.passes.fusion.normalization import NORMALIZATION
         from ttmlir_py.passes.fusion.rotary import ROTARY
 
+        merge_fills(function)
         Rules(CANONICAL, ACTIVATIONS, NORMALIZATION, ROTARY, ATTENTION).apply(function)
 
 

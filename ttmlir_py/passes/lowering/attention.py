@@ -13,6 +13,8 @@ from ttmlir_py.passes.rewriting import fallback, lowers
 
 _MOST_SCORES = 1 << 27
 """Unfused attention takes its queries in parts, so that long sequences still fit in DRAM."""
+_WORTH_REGROUPING = 1 << 22
+"""Bytes of keys. Reading fewer again is quicker than the reshapes that would avoid it."""
 
 
 def positions(b: Builder, shape: Shape, dim: int) -> SSAValue:
@@ -92,6 +94,10 @@ def lower_attention(op: ttir.ScaledDotProductAttentionOp, b: Builder) -> SSAValu
         return unfuse_attention(op, b)
     _, heads, rows, size = shape_of(op.query)
     query, mask, sinks = op.query, op.attention_mask, op.attention_sink
+    is_positional = op.is_causal or op.sliding_window_size
+    reread = (heads // shape_of(op.key)[1] - 1) * spec_of(op.key).nbytes
+    if rows == 1 and reread >= _WORTH_REGROUPING and sinks is None and not is_positional:
+        return _with_heads_as_rows(op, b)
     params = {**op.params, "scale": op.effective_scale}
     # The vendor's window goes with no mask, and would reach into the padding after the last key.
     is_ragged = not op.is_causal and shape_of(op.key)[2] % TILE
@@ -109,6 +115,19 @@ def lower_attention(op: ttir.ScaledDotProductAttentionOp, b: Builder) -> SSAValu
         for value in (query, op.key, op.value)
     ]
     return b.slice(b(ttnn.ScaledDotProductAttentionOp, *padded, mask, sinks, **params), 3, 0, size)
+
+
+def _with_heads_as_rows(op: ttir.ScaledDotProductAttentionOp, b: Builder) -> SSAValue:
+    """One token's heads that share a key then share a tile, and that key is read only once."""
+
+    def grouped(value: SSAValue) -> SSAValue:
+        batch, heads, _, width = shape_of(value)
+        groups = shape_of(op.key)[1]
+        return value if heads == 1 else b.reshape(value, (batch, groups, heads // groups, width))
+
+    mask = op.attention_mask and grouped(op.attention_mask)
+    mixed = b.rebuild(op, [grouped(op.query), op.key, op.value, mask])
+    return b.reshape(mixed, shape_of(op.result))
 
 
 @fallback(ttnn.ScaledDotProductAttentionOp)

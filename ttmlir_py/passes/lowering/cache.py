@@ -53,12 +53,15 @@ def _overwrite(b: Builder, cache: SSAValue, value: SSAValue) -> Nothing:
 
 def _extended(op: ttir.FillCacheOp, b: Builder, stop: int) -> SSAValue:
     """The input, followed by what the cache holds from there to position `stop`."""
-    users, heads, length, size = shape_of(op.input)
+    users, _, length, _ = shape_of(op.input)
     if stop == length:
         return op.input
-    begins, ends = (op.batch_offset, 0, length, 0), (op.batch_offset + users, heads, stop, size)
-    rest = b(ttir.SliceStaticOp, op.cache, begins=begins, ends=ends, step=(1,) * 4)
-    return b.concat([op.input, rest], 2)
+    # A choice works on tiles as they lie. A cut within a tile would untilize the whole cache.
+    held = b.slice(b.slice(op.cache, 2, 0, stop), 0, op.batch_offset, op.batch_offset + users)
+    padded = b(ttir.PadOp, op.input, padding=(0, 0, 0, 0, 0, stop - length, 0, 0), value=0.0)
+    at = positions(b, (1, 1, stop, 1), 2)
+    is_new = b(ttir.LessThanOp, at, b.scalar(length, at), result=DataType.BF16)
+    return b(ttir.WhereOp, is_new, padded, held, result=dtype_of(op.cache))
 
 
 @lowers(ttir.FillCacheOp)
@@ -66,10 +69,17 @@ def lower_fill(op: ttir.FillCacheOp, b: Builder) -> Nothing:
     """The vendor writes whole tiles, so the positions that share the last one are written back."""
     _unshare(op)
     users, _, length, _ = shape_of(op.input)
-    if users > 1:
+    capacity = shape_of(op.cache)[2]
+    if users > 1 and (capacity % TILE or not dtype_of(op.cache).is_float):
         return rebuild_filled(op, b)
-    whole = _extended(op, b, min(round_up(length, TILE), shape_of(op.cache)[2]))
-    return b.emit(ttnn.FillCacheOp, [op.cache, whole], op.params, ()).results
+    whole = _extended(op, b, min(round_up(length, TILE), capacity))
+    if users == 1:
+        return b.emit(ttnn.FillCacheOp, [op.cache, whole], op.params, ()).results
+    # Only the paged call takes several users. To it, each has one page.
+    pages = positions(b, (users, 1), 0)
+    table = b(ttir.AddOp, pages, b.scalar(op.batch_offset, pages)) if op.batch_offset else pages
+    inputs = [op.cache, whole, table, positions(b, (users,), 0)]
+    return b.emit(ttnn.PagedFillCacheOp, inputs, {}, ()).results
 
 
 @fallback(ttnn.FillCacheOp)
