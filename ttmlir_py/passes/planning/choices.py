@@ -20,6 +20,8 @@ class Choice(NamedTuple):
     results: tuple[TensorSpec, ...]
     """The form in which each result is kept, once converted from the call's."""
     seconds: float = 0.0
+    deferred: float = 0.0
+    """The part of `seconds` that is a guess: tilizing results in rows, as most users would."""
 
 
 @lru_cache(maxsize=1 << 14)
@@ -93,16 +95,15 @@ def _priced(call: Call, request: Call, constant: tuple[bool, ...], limits: Limit
             source = wanted.with_memory(DRAM) if once and wanted.space is Space.L1 else current
             if not once or wanted.space is Space.L1:
                 seconds += seconds_of(route(source, wanted, limits))
-    results = []
+    results, deferred = [], 0.0
     for given, wished in zip(call.outputs, request.outputs, strict=True):
         results.append(kept := _kept_form(given, wished, limits))
         seconds += seconds_of(route(given, kept, limits))
         tiled = kept.with_layout(Layout.TILE)
         if not kept.is_tiled and tiled.nbytes <= _TOLERABLE_PADDING * kept.nbytes:
-            # Most ops want tiles, so rows only put that cost off.
             unforced = limits._replace(tilize_strategy=None)
-            seconds += seconds_of(route(kept, tiled.with_memory(wished.memory), unforced))
-    return Choice(call, tuple(results), seconds)
+            deferred += seconds_of(route(kept, tiled.with_memory(wished.memory), unforced))
+    return Choice(call, tuple(results), seconds + deferred, deferred)
 
 
 def _kept_form(given: TensorSpec, wished: TensorSpec, limits: Limits) -> TensorSpec:

@@ -124,25 +124,31 @@ class Planner:
 
     def _choices(self, op: TTNNOp) -> Iterator[Choice]:
         in_l1 = self._ranked(op, L1) if self._may_stay_in_l1(op) else []
-        if in_l1:
-            yield (best := self._best_for_users(op, in_l1))
-            in_l1 = [choice for choice in in_l1 if choice is not best]
-        yield from sorted(in_l1 + self._ranked(op, DRAM), key=attrgetter("seconds"))
+        best = None
+        if preferred := in_l1 or self._ranked(op, DRAM):
+            yield (best := self._best_for_users(op, preferred, L1 if in_l1 else DRAM))
+        others = (choice for choice in in_l1 + self._ranked(op, DRAM) if choice is not best)
+        yield from sorted(others, key=attrgetter("seconds"))
 
-    def _best_for_users(self, op: TTNNOp, choices: list[Choice]) -> Choice:
-        """Shards that suit this op may cost the next ones more than they save here."""
+    def _best_for_users(self, op: TTNNOp, choices: list[Choice], memory: Memory) -> Choice:
+        """Shards or a layout that suit this op may cost the next ones more than they save here."""
         cheapest: dict[tuple[TensorSpec, ...], Choice] = {}
         for choice in choices:
             cheapest.setdefault(choice.results, choice)
-        if len(cheapest) == 1 or choices[0].results[0].sharding is None:
+        if len(cheapest) == 1 or op.result in self._constants:
+            return choices[0]
+        if choices[0].results[0].sharding is None:
+            cheapest = {forms: each for forms, each in cheapest.items() if not forms[0].sharding}
+        if len(cheapest) == 1:
             return choices[0]
         users = (use.operation for use in op.result.uses)
         nearest = [user for user in islice(users, _USERS_WEIGHED) if isinstance(user, TTNNOp)]
 
         def total(choice: Choice) -> float:
             given: dict[SSAValue, TensorSpec] = {op.result: choice.results[0]}
-            next_choices = (self._ranked(user, L1, given)[:1] for user in nearest)
-            return choice.seconds + sum(each.seconds for first in next_choices for each in first)
+            next_choices = (self._ranked(user, memory, given)[:1] for user in nearest)
+            following = sum(each.seconds for first in next_choices for each in first)
+            return choice.seconds - choice.deferred + following
 
         return min(cheapest.values(), key=total)
 
