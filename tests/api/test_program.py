@@ -34,6 +34,7 @@ def test_arguments_go_by_position_or_by_name(layer):
         ((X.T, W), {}, r"must have shape \(8, 64\)"),
         ((X, W), {"function": "other"}, "no function 'other', only main"),
         ((X, W), {"keep_on_device": [1]}, "no result 1"),
+        ((X, W), {"keep_on_device": 0}, "True, False or a list of indices"),
     ],
 )
 def test_a_bad_call_is_an_input_error(layer, arguments, named, message):
@@ -137,6 +138,7 @@ def test_check_raises_on_a_miss(layer):
         (binary_op("addd"), {}, ttmlir_py.CompileError, r"<input>:3:\d+"),
         (binary_op("add"), {"sytem": "n300"}, ttmlir_py.InputError, "did you mean 'system'"),
         (binary_op("add"), {"backend": "gpu"}, ttmlir_py.InputError, "model or ttnn"),
+        (binary_op("add"), {"device": "cuda"}, ttmlir_py.InputError, "another program's .device"),
     ],
 )
 def test_every_failure_is_of_one_family(model, options, error, message):

@@ -2,7 +2,7 @@
 
 import subprocess
 import sys
-from collections import namedtuple
+from collections import UserDict, deque, namedtuple
 from dataclasses import dataclass
 from importlib.metadata import entry_points
 from types import SimpleNamespace
@@ -90,6 +90,74 @@ def test_weights_are_shared_constants_with_module_paths():
     model.load_state_dict(Tied().state_dict())
     with pytest.raises(InputError, match="weight has changed since the model was compiled"):
         program(tokens)
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        lambda model: model[0].weight.mul_(2),
+        lambda model: model.load_state_dict(
+            nn.Sequential(nn.Linear(8, 3)).state_dict(), assign=True
+        ),
+        lambda model: model.bfloat16(),
+        lambda model: model.add_module("0", nn.Linear(8, 3)),
+    ],
+)
+@pytest.mark.parametrize("wrap", [lambda m: m, lambda m: m.forward, lambda m: lambda x: m(x)])
+@torch.no_grad()
+def test_stale_weights_are_refused(wrap, change):
+    model = nn.Sequential(nn.Linear(8, 3))
+    program = ttmlir_py.compile(wrap(model), (X,))
+    assert_close(program(X), model(X))
+    change(model)
+    with pytest.raises(InputError, match="has changed since the model was compiled"):
+        program(X)
+
+
+def test_a_parameter_that_no_module_holds_is_watched_too():
+    weight = nn.Parameter(Y.clone())
+    program = ttmlir_py.compile(lambda x: x * weight, (X,))
+    weight.detach().zero_()
+    with pytest.raises(InputError, match="a tensor that the model closes over has changed"):
+        program(X)
+
+
+class Slotted:
+    __slots__ = ("value",)
+
+    def __init__(self, value):
+        self.value = value
+
+
+def test_values_that_are_not_tensors_are_those_of_the_compile():
+    def scale(held, gains, power=1, shift=None):
+        return deque([Slotted(held["x"].value ** power * sum(gains))])
+
+    gains, held = [2, 3], UserDict(x=Slotted(X))
+    program = ttmlir_py.compile(scale, (held, gains, 1))
+    assert_close(program(UserDict(x=Slotted(Y)), gains, shift=None)[0].value, Y * 5)
+    with pytest.raises(InputError, match=r"power was fixed as 1 by the examples, not 1\.0"):
+        program(held, gains, 1.0)
+    gains[0] = 7
+    with pytest.raises(InputError, match=r"gains\.0 was fixed as 2"):
+        program(held, gains)
+
+
+def test_a_token_beyond_its_table_is_refused():
+    program = ttmlir_py.compile(Tied(), (torch.tensor([[1, 9]]),))
+    for token in (10, -1):
+        with pytest.raises(InputError, match=f"tokens holds {token}, but .* embedding of 10 rows"):
+            program(torch.tensor([[1, token]]))
+
+
+def test_an_exported_program_and_examples_that_are_not_torch_tensors():
+    model = nn.Linear(8, 8)
+    first = ttmlir_py.compile(torch.export.export(model, (X,)))
+    kept = first(X, keep_on_device=True)
+    assert_close(ttmlir_py.compile(model, (kept,), device=first.device)(kept), model(model(X)))
+    assert_close(ttmlir_py.compile(model, (X.numpy()[::-1],))(Y), model(Y))
+    with pytest.raises(InputError, match="cannot be read"):
+        first(X.to_sparse())
 
 
 @torch.inference_mode()
@@ -200,7 +268,7 @@ def test_a_copy_of_a_cache_keeps_the_old_values():
 def test_every_unsupported_op_is_in_one_error():
     class Odd(nn.Module):
         def forward(self, x):
-            return x.digamma().digamma().nonzero(), torch.fft.rfft(x).abs(), x + x.max().item()
+            return x.digamma().digamma().nonzero(), torch.fft.rfft(x).abs(), x.clamp(x.max().item())
 
     model = nn.Sequential(nn.ReLU(), Odd())
     with pytest.raises(CompileError) as caught:
@@ -228,7 +296,14 @@ class Growing(nn.Module):
         (nn.BatchNorm1d(8), (X,), CompileError, "training mode"),
         (nn.MultiheadAttention(8, 2, 0.1), (X, X, X), CompileError, "training mode"),
         (nn.Linear(3, 3), (X,), CompileError, "cannot trace"),
-        (lambda x: x if x.sum() > 0 else -x, (X,), CompileError, "cannot trace"),
+        (lambda x: x if x.sum() > 0 else -x, (X,), CompileError, r"pytorch.py:\d+.* a branch"),
+        (lambda x: x.digamma(), (X,), CompileError, r"digamma at .*test_pytorch.py:\d+"),
+        (lambda x: x.sum().item(), (X,), CompileError, "result is a tensor's item"),
+        (lambda x: iter([x]), (X,), CompileError, "result is an iterator"),
+        (lambda x, seen: seen.append(x), (X, []), CompileError, "changes an object"),
+        (lambda x: torch.complex(x, x), (X,), CompileError, "returns a complex tensor"),
+        (nn.Linear(8, 3), (X.long(),), CompileError, "si64 by f32"),
+        (nn.ReLU, (X,), InputError, "not an instance"),
         (Growing(nn.Buffer), (X, SimpleNamespace(keys=X)), CompileError, "cache.keys is replaced"),
         (Growing(nn.Buffer), (X,), CompileError, "buffer keys another shape"),
         (Growing(torch.clone), (X,), CompileError, "keys, which must be a registered buffer"),
@@ -253,6 +328,17 @@ def test_torch_compile_follows_shapes_and_weights():
     assert_close(compiled(X), model(X))
     with pytest.raises(InputError, match="no gradients"):
         compiled(X).sum().backward()
+
+
+def test_torch_compile_follows_floats():
+    from ttmlir_py.api.torch_backend import backend
+
+    def norm(x, epsilon):
+        return F.layer_norm(x, (8,), eps=epsilon) * epsilon
+
+    compiled = torch.compile(norm, backend=backend, mode="reduce-overhead")
+    for epsilon in (0.5, 2.0, 3.0):
+        assert_close(compiled(X, epsilon), norm(X, epsilon))
 
 
 def test_the_backend_is_registered():

@@ -70,6 +70,13 @@ def write_through_aliases(x):
     return view, b, c
 
 
+def rotate(x, angles, position):
+    turns = torch.polar(torch.ones(5, 3), torch.arange(15.0).view(5, 3))
+    pairs = torch.view_as_complex(x.unflatten(-1, (3, 2)))
+    own = torch.polar(angles.abs(), angles).mT[:, -3:].unsqueeze(0)
+    return [torch.view_as_real(pairs * each) for each in (turns, turns[position], own)]
+
+
 def apply_each(names):
     return lambda *operands: [getattr(torch, name)(*operands) for name in names.split()]
 
@@ -125,6 +132,17 @@ LAYERS = {
         nn.MaxPool3d(2, return_indices=True), nn.AvgPool3d(3, 2, 1, True, False),
         nn.AdaptiveAvgPool3d((2, 3, 4)), nn.AdaptiveMaxPool3d(2, True),
     ), VOLUME),
+    "windows larger than the image": (Each(
+        nn.AvgPool2d(320, ceil_mode=True), nn.AvgPool2d((10, 2), 4, 1, True),
+        nn.MaxPool2d(5, 3, 0, 2, True, True),
+    ), IMAGE),
+    "antialiasing": (lambda x: [
+        F.interpolate(x, (3, 11), mode=mode, antialias=True) for mode in ("bilinear", "bicubic")
+    ], IMAGE + 3),
+    "masked encoder": (
+        nn.TransformerEncoder(nn.TransformerEncoderLayer(8, 2, 16), 1, None, False), randn(3, 2, 8),
+        nn.Transformer.generate_square_subsequent_mask(3),
+    ),
     "unpooling": (
         lambda x: F.max_unpool2d(*F.max_pool2d(x, 2, return_indices=True), 2), IMAGE[..., :8],
     ),
@@ -209,6 +227,18 @@ FUNCTIONS = {
         x.sort(1), x.argsort(descending=True), x.topk(2), x.topk(3, 1, False), i.sort(stable=True),
         torch.bucketize(x, tensor([-1.0, 0.0, 1.0])),
     ), CUBE, WHOLE // 8),
+    "order statistics": (lambda x, i: (
+        x.median(1), i.median(), x.cummax(1), i.cummin(1), x.logcumsumexp(-1), x.histc(4, -1, 2),
+        torch.searchsorted(i[0].sort()[0], i, right=True), torch.searchsorted(x.sort()[0], x / 2),
+    ), CUBE, WHOLE // 8),
+    "numbers from tensors": (
+        lambda x, i: (x[i], x[:, i], x / x.max().item(), x + i.item()), CUBE, tensor(-2),
+    ),
+    "complex rotations": (rotate, randn(2, 5, 6), randn(3, 5), tensor([3])),
+    "groups of rows": (
+        lambda x, w, ends: F.grouped_mm(x, w, offs=ends),
+        torch.rand(7, 8).bfloat16(), torch.rand(3, 8, 8).bfloat16(), tensor([2, 2, 7]).int(),
+    ),
     "movement": (lambda x: (
         x.mT, x.flip(0, -1), x.repeat(2, 1, 1, 2), x[-1, 1:-1, ::2], x[:, :1].expand(2, 3, 4, 5),
         x.split(2, 1), x.unbind(), x.roll(2, 1), torch.stack([x, x], -1), x.tril(1), x.triu(),
@@ -219,7 +249,8 @@ FUNCTIONS = {
     "indexing": (lambda x, i, j: (
         x[:, i], x[..., i], x[j, i], x[j, :, i], x[:, j, i], x[:, [4, 0, 1]], x[[0, -1], [1, -2]],
         x.index_select(1, i.abs()), x.gather(1, j[None].expand(3, 2, 5)), x.take(j),
-        F.one_hot(j, 4),
+        F.one_hot(j, 4), x.repeat_interleave(i.abs(), 0, output_size=6),
+        F.pad(j[None], (1, 1), "circular"), x.index_reduce(1, i.abs(), x[:, :3], "amax"),
     ), CUBE, tensor([4, -2, 0]), tensor([[2], [1]])),
     "assignment": (assign, CUBE, randn(3, 5, 5), tensor([4, -2, 2])),
     "writes to new tensors": (lambda x: ((x + 1).relu_().mul_(x), (x * 2).gt_(1)), CUBE),
@@ -233,6 +264,7 @@ FUNCTIONS = {
         x @ x, x @ y, y @ x, y @ y, y.outer(y), x[0].mv(y), x.baddbmm(x, x, beta=0.5, alpha=2),
         y.addmm(x[0], x[1], alpha=3), torch.einsum("bij,bkj->ik", x, x), F.linear(y, x[0], y),
         torch.cdist(x, x + 1), torch.cdist(x, x, 1), torch.pdist(x[0]),
+        y[0].addmm(x[0], x[1]), y.addbmm(x, x, beta=2),
     ), CUBE, randn(5)),
     "attention": (attend, *randn(3, 2, 4, 6, 8), BLIND_ROW, randn(4, 1, 6)),
     "float32 masks of bfloat16 attention": (
@@ -288,14 +320,18 @@ def test_matches_pytorch(name, kept_binaries):
 
 def test_random_numbers_have_their_distributions():
     def draw(x):
-        return torch.rand_like(x), torch.randn(x.shape), torch.randperm(50)
+        picks = torch.multinomial(x[0, :3] + tensor([1.0, 0, 3]), 2000, replacement=True)
+        dice = torch.randint(1, 7, (600,))
+        return torch.rand_like(x), torch.randn(x.shape), torch.randperm(50), picks, dice
 
     x = torch.zeros(64, 64)
     program = ttmlir_py.compile(draw, (x,))
-    uniform, normal, order = program(x)
+    uniform, normal, order, picks, dice = program(x)
     assert uniform.min() >= 0 and uniform.max() < 1 and abs(uniform.mean() - 0.5) < 0.05
     assert abs(normal.mean()) < 0.1 and abs(normal.std() - 1) < 0.1
     assert sorted(order.tolist()) == list(range(50)) != order.tolist()
+    assert picks.unique().tolist() == [0, 2] and abs((picks == 2).float().mean() - 0.75) < 0.05
+    assert dice.unique().tolist() == [1, 2, 3, 4, 5, 6]
     assert not torch.equal(uniform, program(x)[0])
 
 

@@ -10,7 +10,7 @@ from typing import Any
 
 from xdsl.dialects.builtin import ModuleOp
 
-from ttmlir_py.api.devices import Backend, attached_system, check_backend
+from ttmlir_py.api.devices import Backend, attached_system, check_backend, check_device
 from ttmlir_py.api.program import Program
 from ttmlir_py.dialects import ttcore
 from ttmlir_py.dialects.parser import parse_module, read_text
@@ -39,8 +39,8 @@ def compile(
     """Compiles a model into a program that is planned to fit its system.
 
     Args:
-        model: a PyTorch module or function, a JAX function, MLIR text (TTIR or StableHLO), or the
-            path of a file of it. TTNN that is already planned is taken as is.
+        model: a PyTorch module, function or `ExportedProgram`, a JAX function, MLIR text (TTIR or
+            StableHLO), or the path of a file of it. TTNN that is already planned is taken as is.
         examples: arguments, in order or by name, that give a framework's model its shapes.
         backend: `model` needs no card; `ttnn` is the vendor's stack, on a card, simulator or mock.
         device: another program's `device`, to share it and its weights.
@@ -49,6 +49,8 @@ def compile(
             system named, it is that of `device`, or on the `ttnn` backend the attached one.
     """
     chosen, backend = Options.of(**options), check_backend(backend)
+    check_device(device)
+    model, examples = _unpack_exported(model, examples)
     is_pytorch = _is_pytorch(model, examples)
     if callable(model) and not is_pytorch:
         from ttmlir_py.api.jax_programs import JaxProgram
@@ -67,14 +69,28 @@ def compile(
     return build(import_model(model, examples), chosen, backend, device)
 
 
+def _unpack_exported(model: Any, examples: Any) -> tuple[Any, Any]:
+    """An `ExportedProgram` as a module, by default with the examples that it was exported on."""
+    export = sys.modules.get("torch.export")
+    if export is None or not isinstance(model, export.ExportedProgram):
+        return model, examples
+    module = model.module()
+    if examples is None and model.example_inputs is not None:
+        from ttmlir_py.frontends.pytorch.signatures import Signature
+
+        arguments, named = model.example_inputs
+        examples = Signature.of(module).by_name(arguments) | named if named else arguments
+    return module, examples
+
+
 def _is_pytorch(model: Any, examples: Any) -> bool:
-    """A module, or a function that is given a torch tensor."""
-    torch = sys.modules.get("torch")
-    if torch is None or not callable(model):
+    """A module, a method of one, or a function that is given a torch tensor."""
+    if sys.modules.get("torch") is None or not callable(model):
         return False
-    if isinstance(model, torch.nn.Module):
-        return True
-    return any(map(is_torch, torch.utils._pytree.tree_leaves(examples)))
+    from ttmlir_py.frontends.pytorch.trees import leaves
+    from ttmlir_py.frontends.pytorch.weights import owner_of
+
+    return owner_of(model) is not None or any(is_torch(leaf) for _, leaf in leaves(examples))
 
 
 def import_model(model: Any, examples: Any = None) -> Source:

@@ -20,6 +20,15 @@ def check_backend(backend: Backend) -> Backend:
     return backend
 
 
+def check_device(device: object) -> None:
+    """Users of PyTorch expect to name a device here."""
+    if device is not None and not hasattr(device, "upload"):
+        raise InputError(
+            f"device must be another program's .device, not {type(device).__name__}; "
+            "system and backend choose where a program runs"
+        )
+
+
 def open_device(
     backend: Backend,
     system: System,

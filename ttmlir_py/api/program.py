@@ -1,11 +1,13 @@
 """A compiled program, with the device that it runs on."""
 
-from collections.abc import Callable, Collection, Mapping, Sequence
+import os
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, Self
+from numbers import Real
+from typing import TYPE_CHECKING, Any, NoReturn, Self
 
 from ttmlir_py.api.binaries import open_binary
-from ttmlir_py.api.devices import Backend, check_backend, open_device
+from ttmlir_py.api.devices import Backend, check_backend, check_device, open_device
 from ttmlir_py.api.tensor_files import argument_names
 from ttmlir_py.api.updates import check_updatable, updates_of, write_back
 from ttmlir_py.errors import InputError, MismatchError
@@ -54,6 +56,7 @@ class Program:
         self._executor: Executor | None = None
         self._owns_device = False
         if device is not None:
+            check_device(device)
             fit.check_fit(binary, device.system, device.l1_small_size)
             self._executor = executor_for(binary, device)
 
@@ -98,7 +101,7 @@ class Program:
         updates, arrays = updates_of(entry), _arrays(values)
         plain = [index for index in range(len(entry.outputs)) if index not in updates]
         check_updatable(entry, arrays, updates.values())
-        kept = [*((plain if keep else ()) if isinstance(keep, bool) else keep)]
+        kept = _kept(keep, plain)
         kept += [n for n, argument in updates.items() if isinstance(values[argument], DeviceTensor)]
         results = self.run(arrays, entry.name, kept)
         for index, argument in updates.items():
@@ -119,8 +122,7 @@ class Program:
         """
         entry = self.function(function)
         indices = range(len(entry.outputs))
-        if isinstance(keep_on_device, bool):
-            keep_on_device = indices if keep_on_device else ()
+        keep_on_device = _kept(keep_on_device, indices)
         if strays := set(keep_on_device).difference(indices):
             raise InputError(f"@{entry.name} has no result {strays.pop()!r} to keep on the device")
         results = self.executor.run(_arrays(arguments), entry.name, bool(keep_on_device), per_chip)
@@ -153,6 +155,8 @@ class Program:
         from ttmlir_py import checking
         from ttmlir_py.passes.reference import Reference
 
+        if tolerance is not None and not (isinstance(tolerance, Real) and tolerance >= 0):
+            raise InputError(f"the tolerance must be a number, zero or more, not {tolerance!r}")
         entry = self.function(function)
         values = self._bind(entry, arguments, named) if arguments or named else ()
         reference = Reference(self.ttir_module(), entry.name)
@@ -163,6 +167,7 @@ class Program:
         return verdict
 
     def save(self, path: StrPath) -> None:
+        _check_path(path)
         with atomic_write(path) as stream:
             write_binary(self.binary, stream)
 
@@ -261,6 +266,9 @@ class Program:
     def __exit__(self, *_: object) -> None:
         self.close()
 
+    def __reduce__(self) -> NoReturn:
+        raise InputError("a program cannot be pickled or copied; save it, and load the file")
+
     def __repr__(self) -> str:
         chip = self.system.chip
         return (
@@ -284,12 +292,26 @@ def load(
     """
     if system is not None and device is not None:
         raise InputError("give a system to model or a device to share, not both")
+    _check_path(path)
     program = Program(open_binary(path), backend, device)
     return program if system is None else program.open(system)
 
 
 def _arrays(values: Sequence[Any]) -> list[Any]:
     return [from_torch(value) if is_torch(value) else value for value in values]
+
+
+def _kept(keep: Keep, every: Iterable[int]) -> list[int]:
+    if isinstance(keep, bool):
+        return list(every if keep else ())
+    if isinstance(keep, Collection):
+        return list(keep)
+    raise InputError(f"keep_on_device must be True, False or a list of indices, not {keep!r}")
+
+
+def _check_path(path: object) -> None:
+    if not isinstance(path, str | os.PathLike):
+        raise InputError(f"a program's file must be given by its path, not {type(path).__name__}")
 
 
 def _index_of(function: Function, argument: int | str) -> int:

@@ -17,15 +17,23 @@ _on_card: list[TorchProgram] = []
 
 
 def backend(
-    graph: torch.fx.GraphModule, examples: Sequence[Any], options: Mapping[str, Any] | None = None
+    graph: torch.fx.GraphModule,
+    examples: Sequence[Any],
+    options: Mapping[str, Any] | None = None,
+    mode: str | None = None,
 ) -> Callable[..., Any]:
-    """`options` are those of `ttmlir_py.compile`. Each set of shapes gets its own program."""
-    settings = dict(options or {})
-    kind = check_backend(settings.pop("backend", "model"))
-    chosen = Options.of(**settings)
+    """`options` are those of `ttmlir_py.compile`; `mode` is Inductor's, and is ignored.
+
+    Each set of shapes and Python numbers gets its own program.
+    """
     programs: dict[Hashable, TorchProgram] = {}
 
+    floats = _unwrap_floats(graph.eval())
+
     def compile_for(arguments: Sequence[Any]) -> TorchProgram:
+        settings = dict(options or {})  # Read here, where Dynamo does not wrap our errors.
+        kind = check_backend(settings.pop("backend", "model"))
+        chosen = Options.of(**settings)
         # Dynamo passes a module's weights as arguments, and marks them.
         tensors = [each for each in arguments if isinstance(each, torch.Tensor)]
         weights = {n for n, each in enumerate(tensors) if _is_weight(each)}
@@ -39,12 +47,28 @@ def backend(
 
     @torch.compiler.disable
     def run(*arguments: Any) -> Any:
+        arguments = tuple(a.item() if n in floats else a for n, a in enumerate(arguments))
         key = tuple((a.shape, a.dtype) if isinstance(a, torch.Tensor) else a for a in arguments)
         if key not in programs:
             programs[key] = compile_for(arguments)
         return [_refusing_gradients(result, arguments) for result in programs[key](*arguments)]
 
     return run
+
+
+def _unwrap_floats(graph: torch.fx.GraphModule) -> set[int]:
+    """Dynamo passes a float that may vary in a tensor. Those arguments become floats again."""
+    floats = set()
+    for index, node in enumerate(graph.graph.find_nodes(op="placeholder")):
+        if getattr(node.meta.get("grapharg"), "pass_arg_as_tensor", False):
+            readers = list(node.users)
+            if all(reader.target == "item" for reader in readers):
+                floats.add(index)
+                for reader in readers:
+                    reader.replace_all_uses_with(node)
+                    graph.graph.erase_node(reader)
+    graph.recompile()
+    return floats
 
 
 def _is_weight(tensor: torch.Tensor) -> bool:

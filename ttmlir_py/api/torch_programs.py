@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from functools import partial
+from operator import attrgetter
 from typing import Any
 
 import numpy as np
@@ -9,11 +10,12 @@ import numpy as np
 from ttmlir_py.api.compiling import plan
 from ttmlir_py.api.devices import Backend
 from ttmlir_py.api.program import Keep, Program
-from ttmlir_py.errors import InputError
 from ttmlir_py.files import StrPath
-from ttmlir_py.frontends.pytorch.importer import import_trace, state_of, weights_of
-from ttmlir_py.frontends.pytorch.tracing import Trace, by_name, without_root
-from ttmlir_py.frontends.pytorch.trees import Slot, mapped, matched
+from ttmlir_py.frontends.pytorch.importer import import_trace
+from ttmlir_py.frontends.pytorch.lookups import check_in_range, table_sizes
+from ttmlir_py.frontends.pytorch.tracing import Trace
+from ttmlir_py.frontends.pytorch.trees import Slot, is_tensor, leaves, mapped
+from ttmlir_py.frontends.pytorch.weights import WeightWatch
 from ttmlir_py.passes.options import Options
 from ttmlir_py.runtime.device import Device
 from ttmlir_py.schemas.records import Function
@@ -28,28 +30,28 @@ class TorchProgram(Program):
         source = partial(import_trace, trace)
         super().__init__(plan(source(), options, backend, device), backend, device, source)
         self._trace = trace
-        self._state = state_of(trace)
-        self._versions = [
-            (without_root(path) or path, tensor, tensor._version)
-            for path, tensor in weights_of(trace).items()
-            if path not in self._state and not tensor.is_inference()
-        ]
+        self._state = [attrgetter(path) for path in trace.state]
+        self._weights = WeightWatch(
+            trace.holder, {**trace.weights, **trace.closed_over}, trace.state
+        )
+        self._table_sizes = table_sizes(trace)
 
     def _bind(
         self, entry: Function, arguments: Sequence[Any], named: Mapping[str, Any]
     ) -> Sequence[Any]:
-        self._check_weights()
-        given = by_name(self._trace.positional, arguments)
-        for name in given.keys() & named.keys():
-            raise InputError(f"argument {name} is given twice")
-        values = [value for _, value in matched(self._trace.arguments, {**given, **named})]
-        return [*values, *self._state.values()]
+        self._weights.check()
+        trace = self._trace
+        values = trace.signature.tensors(trace.arguments, arguments, named)
+        check_in_range(self._table_sizes, trace.names, values)
+        return [*values, *(find(trace.holder) for find in self._state)]
 
     def _call(self, entry: Function, values: Sequence[Any], keep: Keep) -> Any:
         as_torch = not any(isinstance(value, np.ndarray) for value in values)
         results = self._run_and_update(entry, values, keep, as_torch)
 
-        def fill(_: str, slot: Slot) -> Any:
+        def fill(_: str, slot: Any) -> Any:
+            if not isinstance(slot, Slot):
+                return slot
             return (values if slot.is_argument else results)[slot.index]
 
         return mapped(self._trace.result, fill)
@@ -57,16 +59,12 @@ class TorchProgram(Program):
     def to_device(self, value: Any, argument: int | str, function: str | None = None) -> Any:
         """A nest of tensors, such as a cache, gives a copy that holds `DeviceTensor`s."""
         upload = super().to_device
-        if isinstance(argument, int):
+        if is_tensor(value) or not any(is_tensor(leaf) for _, leaf in leaves(value)):
             return upload(value, argument, function)
-        return mapped(value, lambda path, tensor: upload(tensor, path, function), argument)
+        if isinstance(argument, int):
+            argument = dict(enumerate(self._trace.arguments)).get(argument, argument)
+        return mapped(value, lambda path, tensor: upload(tensor, path, function), str(argument))
 
     def save(self, path: StrPath) -> None:
-        self._check_weights()
+        self._weights.check()
         super().save(path)
-
-    def _check_weights(self) -> None:
-        """The constants share the model's memory, and the device may hold their old values."""
-        for path, tensor, version in self._versions:
-            if tensor._version != version:
-                raise InputError(f"{path} has changed since the model was compiled; compile again")

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from ttmlir_py.errors import InputError
 from ttmlir_py.numerics.dtypes import BFLOAT16, Array
 
 UPDATED = "updated:"
@@ -18,9 +19,12 @@ def is_torch(value: object) -> bool:
 
 def from_torch(tensor: Any) -> Array:
     torch = sys.modules["torch"]
-    if tensor.dtype == torch.bfloat16:
-        return tensor.detach().view(torch.int16).numpy(force=True).view(BFLOAT16)
-    return tensor.numpy(force=True)
+    try:
+        if tensor.dtype == torch.bfloat16:
+            return tensor.detach().view(torch.int16).numpy(force=True).view(BFLOAT16)
+        return tensor.numpy(force=True)
+    except (TypeError, RuntimeError) as error:  # It is sparse, has no data, or is of a rare type.
+        raise InputError(f"a tensor of {tensor.dtype} cannot be read: {error}") from None
 
 
 def to_torch(array: Array) -> Any:

@@ -28,6 +28,14 @@ It takes a `NodeBuilder` and then all the op's arguments in order. The importer 
 the element types and shapes that PyTorch says, so it need not cast or reshape them.
 """
 
+_COMPLEX = "complex:"
+
+
+def converts_complex(*names: str) -> Callable[[Any], Any]:
+    """Like `converts`, for nodes that take or give a complex tensor."""
+    return converts(*(_COMPLEX + name for name in names))
+
+
 _DATA_TYPES = {
     torch.float32: DataType.F32,
     torch.bfloat16: DataType.BF16,
@@ -49,8 +57,8 @@ class Unsupported(Exception):
     """An op cannot be converted. The message, if there is one, says in which case."""
 
 
-def converter_for(op: Any) -> Callable[..., Results] | None:
-    name, table = str(op).removeprefix("aten."), CONVERTERS.entries
+def converter_for(op: Any, is_complex: bool = False) -> Callable[..., Results] | None:
+    name, table = _COMPLEX * is_complex + str(op).removeprefix("aten."), CONVERTERS.entries
     return table.get(name) or table.get(name.rpartition(".")[0])
 
 
@@ -61,10 +69,15 @@ def data_type(dtype: torch.dtype) -> DataType:
 
 
 def spec_like(tensor: Any) -> TensorSpec:
+    """A number from `item()` stays a tensor, and a complex tensor is its `view_as_real`."""
+    if isinstance(tensor, torch.SymInt | torch.SymFloat):
+        return TensorSpec((), DataType.I64 if isinstance(tensor, torch.SymInt) else DataType.F64)
     if not isinstance(tensor, torch.Tensor):
-        raise Unsupported("which turns a tensor into a Python number")
+        raise Unsupported("which gives no tensor")
     if not all(isinstance(size, int) for size in tensor.shape):
         raise Unsupported("whose shape depends on the data")
+    if tensor.is_complex():
+        return TensorSpec((*tensor.shape, 2), data_type(tensor.dtype.to_real()))
     return TensorSpec(tuple(tensor.shape), data_type(tensor.dtype))
 
 
@@ -101,6 +114,7 @@ class NodeBuilder(MovementBuilder):
 
     def constant(self, tensor: torch.Tensor) -> SSAValue:
         """It shares the tensor's memory, if that is in row order."""
+        tensor = _as_real(tensor)
         spec = spec_like(tensor)
         if spec.volume == 0:
             return self.full(spec.shape, 0, spec.dtype)
@@ -110,7 +124,7 @@ class NodeBuilder(MovementBuilder):
 
     def computed(self, tensor: torch.Tensor) -> SSAValue:
         """A constant that holds only once what it repeats along a dimension."""
-        distinct = tensor
+        distinct = tensor = _as_real(tensor)
         for dim in range(tensor.ndim if tensor.numel() else 0):
             if _same_bits(distinct, (first := distinct.narrow(dim, 0, 1)).expand_as(distinct)):
                 distinct = first
@@ -155,6 +169,10 @@ class NodeBuilder(MovementBuilder):
     def with_axis(self, value: SSAValue) -> SSAValue:
         """A scalar as a vector, since PyTorch lets ops name dimension 0 of one."""
         return self.reshape(value, shape_of(value) or (1,))
+
+
+def _as_real(tensor: torch.Tensor) -> torch.Tensor:
+    return torch.view_as_real(tensor.resolve_conj()) if tensor.is_complex() else tensor
 
 
 def _same_bits(first: torch.Tensor, second: torch.Tensor) -> bool:

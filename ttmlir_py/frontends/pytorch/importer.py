@@ -1,8 +1,6 @@
 """An exported program as a TTIR module."""
 
 import operator
-import os
-import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
@@ -10,14 +8,14 @@ from typing import Any
 import torch
 from torch._ops import OpOverload
 from torch.export.graph_signature import InputKind, OutputKind
-from torch.fx import Node, map_arg
+from torch.fx import Graph, Node, map_arg
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.dialects.func import FuncOp, ReturnOp
 from xdsl.ir import Attribute, SSAValue
 from xdsl.utils.exceptions import VerifyException
 
 from ttmlir_py.dialects import ttcore
-from ttmlir_py.dialects.diagnostics import Origin, Position, location
+from ttmlir_py.dialects.diagnostics import Origin, location
 from ttmlir_py.dialects.types import tensor_type
 from ttmlir_py.dialects.verifier import verify
 from ttmlir_py.errors import CompileError, InputError
@@ -25,30 +23,25 @@ from ttmlir_py.frontends.pytorch.conversion import (
     NodeBuilder,
     Unsupported,
     converter_for,
+    data_type,
     spec_like,
 )
-from ttmlir_py.frontends.pytorch.tracing import Trace, without_root
+from ttmlir_py.frontends.pytorch.ops.creation import empty
+from ttmlir_py.frontends.pytorch.places import origin_of, without_root
+from ttmlir_py.frontends.pytorch.tracing import Trace
+from ttmlir_py.frontends.pytorch.trees import is_symbol
 from ttmlir_py.frontends.torch_tensors import UPDATED
+from ttmlir_py.hardware.tensors import TensorSpec
 from ttmlir_py.schemas.records import Role
 
 _MOST_FOLDED_BYTES = 1 << 24
-_FRAME = re.compile(r'File "([^"]+)", line (\d+)')
-_LIBRARIES = (os.path.dirname(torch.__file__) + os.sep, os.path.dirname(__file__) + os.sep, "<")
+_TAKE_ITEMS = {
+    operator.attrgetter(name)(torch.ops.aten)
+    for name in ("add.Tensor", "sub.Tensor", "mul.Tensor", "div.Tensor", "select.int")
+}
+"""The ops whose converters take a tensor in the place of a number."""
 _FAILED: Any = object()
 """What an op that cannot be converted gives, so that the others can still be looked at."""
-
-
-def weights_of(trace: Trace) -> dict[str, torch.Tensor]:
-    """The parameters, buffers and constants, by their paths in the exported program."""
-    held = {**trace.exported.state_dict, **trace.exported.constants}
-    return {path: value for path, value in held.items() if isinstance(value, torch.Tensor)}
-
-
-def state_of(trace: Trace) -> dict[str, torch.Tensor]:
-    """The weights that the model writes to. They follow the function's other arguments."""
-    weights, outputs = weights_of(trace), trace.exported.graph_signature.output_specs
-    kinds = (OutputKind.BUFFER_MUTATION, OutputKind.PARAMETER_MUTATION)
-    return {path: weights[path] for spec in outputs if spec.kind in kinds and (path := spec.target)}
 
 
 def import_trace(trace: Trace) -> ModuleOp:
@@ -58,20 +51,26 @@ def import_trace(trace: Trace) -> ModuleOp:
     return module
 
 
-def _origin(node: Node) -> Origin:
-    """The path of the innermost module, and the innermost line that is not PyTorch's own."""
-    modules = list((node.meta.get("nn_module_stack") or {}).values())
-    frames = _FRAME.findall(node.meta.get("stack_trace") or "")
-    lines = [Position(file, int(n), 1) for file, n in frames if not file.startswith(_LIBRARIES)]
-    return Origin(without_root(modules[-1][0] if modules else "") or node.name, tuple(lines[-1:]))
-
-
 def _named(name: str) -> dict[str, Attribute]:
     return {ttcore.NAME: ttcore.DISCARDABLE[ttcore.NAME].encode(name)}
 
 
 def _each(result: Any) -> Sequence[Any]:
     return result if isinstance(result, tuple | list) else [result]
+
+
+def _needed(graph: Graph) -> set[Node]:
+    """Not the checks that PyTorch adds, nor what only they read."""
+    needed = {graph.output_node()}
+    for node in reversed(graph.nodes):
+        if node in needed:
+            needed.update(node.all_input_nodes)
+    return needed
+
+
+def _is_complex(node: Node) -> bool:
+    examples = (each.meta.get("val") for each in (node, *node.all_input_nodes))
+    return any(isinstance(each, torch.Tensor) and each.is_complex() for each in examples)
 
 
 class _Importer:
@@ -89,8 +88,9 @@ class _Importer:
     def function(self) -> FuncOp:
         graph = self._trace.graph
         names = self._take_inputs(graph.find_nodes(op="placeholder"))
+        needed = _needed(graph)
         for node in graph.nodes:
-            if node.op == "call_function" and node.users:
+            if node.op == "call_function" and node in needed:
                 self._visit(node)
         if self._unsupported:
             raise CompileError("\n".join(self._complaints()))
@@ -99,8 +99,8 @@ class _Importer:
 
     def _take_inputs(self, nodes: Sequence[Node]) -> dict[str, str]:
         """Gives the name of each argument, by the name that the graph's signature has for it."""
-        signature, weights = self._trace.exported.graph_signature, weights_of(self._trace)
-        state, by_name = state_of(self._trace), {node.name: node for node in nodes}
+        signature, weights = self._trace.exported.graph_signature, self._trace.weights
+        state, by_name = self._trace.state, {node.name: node for node in nodes}
         for spec, node in zip(signature.input_specs, nodes, strict=True):
             if spec.target in state:
                 by_name[spec.target] = node
@@ -127,7 +127,8 @@ class _Importer:
     def _add_argument(self, node: Node, name: str) -> SSAValue:
         block, example = self._function.body.block, node.meta["val"]
         try:
-            return block.insert_arg(tensor_type(spec_like(example)), len(block.args))
+            spec = TensorSpec(tuple(example.shape), data_type(example.dtype))
+            return block.insert_arg(tensor_type(spec), len(block.args))
         except Unsupported:
             raise InputError(f"argument {name} is {example.dtype}, which TTIR lacks") from None
 
@@ -135,6 +136,8 @@ class _Importer:
         specs = self._trace.exported.graph_signature.output_specs
         pairs = list(zip(specs, _each(output.args[0]), strict=True))
         pairs.sort(key=lambda pair: pair[0].kind is not OutputKind.USER_OUTPUT)
+        if any(node.meta["val"].is_complex() for _, node in pairs):
+            raise CompileError("the model returns a complex tensor; return its view_as_real")
         self._builder.insert(ReturnOp(*(self._value(node) for _, node in pairs)))
         self._function.update_function_type()
         entries = [_named(UPDATED + names[s.target]) if s.target else {} for s, _ in pairs]
@@ -162,7 +165,7 @@ class _Importer:
     def _visit(self, node: Node) -> None:
         if self._fold(node):
             return
-        origin = _origin(node)
+        origin = origin_of(node)
         self._builder.node, self._builder.location = node, location(origin)
         try:
             self._values[node] = self._convert(node)
@@ -188,6 +191,8 @@ class _Importer:
         assert callable(node.target)
         arguments, keywords = map_arg((node.args, node.kwargs), self._known.__getitem__)
         self._known[node] = node.target(*arguments, **keywords)
+        if converter_for(node.target) is empty:
+            self._known[node].zero_()  # Or else whatever the memory held would reach the binary.
         return True
 
     def _convert(self, node: Node) -> Any:
@@ -195,14 +200,16 @@ class _Importer:
         if node.target is operator.getitem:
             (source,), index = node.all_input_nodes, node.args[1]
             return _FAILED if has_failed else self._values[source][index]
-        convert = converter_for(node.target)
-        b, example = self._builder, node.meta.get("val")
-        is_number = isinstance(example, torch.SymInt | torch.SymFloat | torch.SymBool)
-        if has_failed and (convert or is_number):
+        is_complex, b, example = _is_complex(node), self._builder, node.meta.get("val")
+        convert = converter_for(node.target, is_complex)
+        if has_failed and (convert or is_symbol(example)):
             return _FAILED
         specs = [] if has_failed else [spec_like(each) for each in _each(example)]
         if convert is None:
-            raise Unsupported
+            raise Unsupported("on complex numbers" * is_complex)
+        reads_item = any(is_symbol(each.meta.get("val")) for each in node.all_input_nodes)
+        if reads_item and node.target not in _TAKE_ITEMS:
+            raise Unsupported("on a Python number that comes from a tensor")
         values = _each(convert(b, *map_arg(_all_arguments(node), self._value)))
         pairs = zip(values, specs, strict=True)
         results = [b.reshape(b.cast(value, spec.dtype), spec.shape) for value, spec in pairs]

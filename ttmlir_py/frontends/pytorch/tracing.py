@@ -1,21 +1,25 @@
 """A model and its examples as a graph of ATen ops on a flat list of tensors."""
 
-import inspect
-import warnings
-from collections.abc import Callable, Collection, Mapping, Sequence
-from itertools import chain, count
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from operator import attrgetter
 from typing import Any, NamedTuple
 
+import numpy as np
 import torch
 from torch.export import ExportedProgram
+from torch.export.graph_signature import OutputKind
 from torch.fx import Graph
+from torch.fx.experimental.proxy_tensor import get_proxy_mode
 
-from ttmlir_py.errors import CompileError, Error, InputError
+from ttmlir_py.errors import CompileError, InputError
 from ttmlir_py.frontends.pytorch.assignments import assignments_as_writes
-from ttmlir_py.frontends.pytorch.decompositions import decomposition_table
-from ttmlir_py.frontends.pytorch.expansion import expanded
-from ttmlir_py.frontends.pytorch.trees import Slot, mapped, matched
+from ttmlir_py.frontends.pytorch.exporting import explaining_decisions, export
+from ttmlir_py.frontends.pytorch.places import record_lines, without_root
+from ttmlir_py.frontends.pytorch.signatures import Signature
+from ttmlir_py.frontends.pytorch.trees import Slot, is_symbol, leaves, mapped, matched, outline
+from ttmlir_py.frontends.pytorch.weights import root_of
 from ttmlir_py.frontends.torch_tensors import is_torch, to_torch
+from ttmlir_py.numerics.dtypes import as_numbers
 
 Model = Callable[..., Any]
 Examples = Sequence[Any] | Mapping[str, Any]
@@ -25,44 +29,41 @@ class Trace(NamedTuple):
     exported: ExportedProgram
     graph: Graph
     """The exported program's, decomposed and without writes."""
+    holder: torch.nn.Module
+    """The module at which the exported program's paths start."""
+    closed_over: Mapping[str, torch.Tensor]
+    """The parameters that the model uses, and that no module in `holder` has."""
     names: Sequence[str]
     """The path of each tensor argument, such as `cache.0.keys`."""
-    positional: Sequence[str]
-    """The names of the parameters that the model takes by position."""
+    signature: Signature
     arguments: Mapping[str, Any]
-    """The examples by name, with a `Slot` for each tensor."""
+    """The outline of the examples by name, with a `Slot` for each tensor."""
     result: Any
     """What the model returns, with a `Slot` for each tensor."""
     is_training: bool
     parameters: Collection[int] = ()
     """The arguments that seldom change, and so are prepared once."""
 
+    @property
+    def weights(self) -> dict[str, torch.Tensor]:
+        """The parameters, buffers and constants, by their paths."""
+        held = {**self.exported.state_dict, **self.exported.constants}
+        return {path: value for path, value in held.items() if isinstance(value, torch.Tensor)}
 
-def _positional_names(model: Model) -> list[str]:
-    forward = model.forward if isinstance(model, torch.nn.Module) else model
-    try:
-        parameters = inspect.signature(forward).parameters.values()
-    except ValueError:  # PyTorch's built-in functions have no signature.
-        return []
-    return [each.name for each in parameters if each.kind <= each.POSITIONAL_OR_KEYWORD]
-
-
-def by_name(names: Sequence[str], arguments: Sequence[Any]) -> dict[str, Any]:
-    unnamed = (f"arg{index}" for index in count(len(names)))
-    return dict(zip(chain(names, unnamed), arguments, strict=False))
-
-
-def without_root(path: str) -> str:
-    """A path in the exported program, as it is in the user's model."""
-    return path.partition(".")[2]
+    @property
+    def state(self) -> list[str]:
+        """The paths of the weights that the model writes to. They follow the other arguments."""
+        kinds = (OutputKind.BUFFER_MUTATION, OutputKind.PARAMETER_MUTATION)
+        outputs = self.exported.graph_signature.output_specs
+        return [spec.target for spec in outputs if spec.kind in kinds and spec.target]
 
 
 class _Flattened(torch.nn.Module):
     """Calls `flat`. It holds the model so that the exporter finds the weights and their names."""
 
-    def __init__(self, model: Model, flat: Model) -> None:
+    def __init__(self, root: torch.nn.Module, flat: Model) -> None:
         super().__init__()
-        self.root, self.flat = model, flat
+        self.root, self.flat = root, flat
 
     def forward(self, *tensors: torch.Tensor) -> list[torch.Tensor]:
         return self.flat(*tensors)
@@ -73,22 +74,29 @@ class _FlatCall:
 
     def __init__(self, model: Model, arguments: Mapping[str, Any], positional: int) -> None:
         self._model, self._arguments, self._positional = model, arguments, positional
-        self._module = model if isinstance(model, torch.nn.Module) else torch.nn.Module().eval()
-        self.is_training = any(module.training for module in self._module.modules())
+        self.root = root_of(model)
+        self.outline = outline(arguments)
         self.result: Any = None
         self.assigned: set[str] = set()
+        self.closed_over: dict[str, torch.Tensor] = {}
 
     def __call__(self, *tensors: torch.Tensor) -> list[torch.Tensor]:
+        tracer = getattr(get_proxy_mode(), "tracer", None)
+        record_lines(tracer)
         versions = [tensor._version for tensor in tensors]
         given = mapped(self._arguments, lambda _, slot: tensors[slot.index])
         keywords = dict(list(given.items())[self._positional :])
-        with assignments_as_writes(self._module, self.assigned):
+        with assignments_as_writes(self.root, self.assigned), explaining_decisions():
             result = self._model(*list(given.values())[: self._positional], **keywords)
-        _check_unchanged(self._arguments, given, tensors)
+        _check_unchanged(self.outline, given, tensors)
+        _check_returnable(result)
+        self.closed_over = _stray_parameters(tracer)
         written = {id(t): n for n, t in enumerate(tensors) if t._version != versions[n]}
         results: list[torch.Tensor] = []
 
-        def slot_for(_: str, tensor: torch.Tensor) -> Slot:
+        def slot_for(_: str, tensor: Any) -> Any:
+            if not is_torch(tensor):
+                return tensor
             if id(tensor) in written:
                 return Slot(written[id(tensor)], is_argument=True)
             results.append(tensor)
@@ -96,6 +104,17 @@ class _FlatCall:
 
         self.result = mapped(result, slot_for)
         return results
+
+
+def _stray_parameters(tracer: Any) -> dict[str, torch.Tensor]:
+    """The exported program has only their `data`, which does not show a later write."""
+    paths = [node.target for node in tracer.graph.find_nodes(op="get_attr")]
+    held = {path: attrgetter(path)(tracer.root) for path in paths}
+    return {
+        f"closed over {index}": value
+        for index, value in enumerate(held.values())
+        if type(value) is torch.nn.Parameter
+    }
 
 
 def _check_unchanged(template: Any, arguments: Any, tensors: Sequence[torch.Tensor]) -> None:
@@ -110,58 +129,58 @@ def _check_unchanged(template: Any, arguments: Any, tensors: Sequence[torch.Tens
         ) from None
 
 
+def _check_returnable(result: Any) -> None:
+    for path, leaf in leaves(result, "result"):
+        if is_symbol(leaf):
+            raise CompileError(f"the model's {path} is a tensor's item(); return the tensor")
+        if isinstance(leaf, Iterator):
+            raise CompileError(f"the model's {path} is an iterator; return a list")
+
+
+def _check_traceable(model: Model, root: torch.nn.Module) -> None:
+    if isinstance(model, type):
+        raise InputError(f"the model is the class {model.__name__}, not an instance of it")
+    if any(isinstance(module, torch.jit.ScriptModule) for module in root.modules()):
+        raise InputError("torch.export cannot trace TorchScript; give the module that it came from")
+
+
 def trace(model: Model, examples: Examples | None) -> Trace:
-    names = _positional_names(model)
+    signature = Signature.of(model)
     if isinstance(examples, Mapping):
         arguments, positional = dict(examples), 0
     elif isinstance(examples, tuple | list):
-        arguments, positional = by_name(names, examples), len(examples)
+        arguments, positional = signature.by_name(examples), len(examples)
     else:
         raise InputError("a PyTorch model needs examples of its arguments: (x,) or {'name': x}")
     tensors: dict[str, torch.Tensor] = {}
 
     def slot_for(path: str, example: Any) -> Slot:
         # Fresh tensors, or one that is given twice would be traced as one argument.
-        like = example if is_torch(example) else to_torch(example)
         with torch.inference_mode(False):  # Its tensors cannot tell if they are written to.
-            tensors[path] = torch.empty(like.shape, dtype=like.dtype)
+            tensors[path] = torch.empty(np.shape(example), dtype=_dtype_of(example, path))
         return Slot(len(tensors) - 1, is_argument=True)
 
-    template = mapped(arguments, slot_for)
-    call = _FlatCall(model, template, positional)
-    exported, graph = _export(_Flattened(model, call), tuple(tensors.values()))
+    call = _FlatCall(model, mapped(arguments, slot_for), positional)
+    _check_traceable(model, call.root)
+    holder = _Flattened(call.root, call)
+    exported, graph = export(holder, tuple(tensors.values()))
     for path in call.assigned.intersection(map(without_root, exported.constants)):
         raise CompileError(f"the model keeps state in {path}, which must be a registered buffer")
-    return Trace(exported, graph, list(tensors), names, template, call.result, call.is_training)
+    return Trace(
+        exported=exported,
+        graph=graph,
+        holder=holder,
+        closed_over=call.closed_over,
+        names=list(tensors),
+        signature=signature,
+        arguments=call.outline,
+        result=call.result,
+        is_training=any(module.training for module in call.root.modules()),
+    )
 
 
-def _export(
-    module: torch.nn.Module, tensors: tuple[torch.Tensor, ...]
-) -> tuple[ExportedProgram, Graph]:
-    try:
-        with torch.no_grad(), warnings.catch_warnings():
-            warnings.simplefilter("ignore", FutureWarning)  # PyTorch's own, about its own code.
-            exported = torch.export.export(module, tensors)
-            _alias_idle_dropouts(exported)
-            if (graph := expanded(exported.graph)) is not None:
-                return exported, graph
-            exported = exported.run_decompositions(decomposition_table())
-            return exported, exported.graph
-    except Error:
-        raise
-    except Exception as error:
-        cause = str(error).strip().partition("\n")[0]
-        raise CompileError(
-            f"torch.export cannot trace the model: {type(error).__name__}: {cause}"
-        ) from error
-
-
-def _alias_idle_dropouts(exported: ExportedProgram) -> None:
-    """They return their operand, but decompose into a copy, which a later write would miss."""
-    aten: Any = torch.ops.aten
-    for op in (aten.dropout, aten.alpha_dropout, aten.feature_dropout, aten.feature_alpha_dropout):
-        for node in exported.graph.find_nodes(op="call_function", target=op.default):
-            operand, chance, is_training = node.args
-            if not (chance and is_training):
-                node.target, node.args = aten.alias.default, (operand,)
-    exported.graph_module.recompile()
+def _dtype_of(example: Any, path: str) -> torch.dtype:
+    if is_torch(example):
+        return example.dtype
+    dtype = as_numbers(example, f"argument {path}").dtype
+    return to_torch(np.empty(0, dtype if dtype.isnative else dtype.newbyteorder())).dtype

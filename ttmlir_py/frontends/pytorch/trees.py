@@ -1,14 +1,20 @@
 """Tensors nested in tuples, lists, dictionaries, dataclasses and other objects."""
 
 import copy
-from collections.abc import Callable, Iterator, Mapping
+from collections import deque
+from collections.abc import Callable, Iterator, Mapping, MutableMapping
 from dataclasses import dataclass, fields, is_dataclass
+from enum import Enum
 from typing import Any
 
 import numpy as np
 import torch
 
 from ttmlir_py.errors import InputError
+
+_SEQUENCES = (tuple, list, deque)
+_SYMBOLS = (torch.SymInt, torch.SymFloat, torch.SymBool)
+_DEEPEST = 64
 
 
 @dataclass(frozen=True)
@@ -20,27 +26,39 @@ class Slot:
 
 
 def is_tensor(value: object) -> bool:
-    return isinstance(value, torch.Tensor | np.ndarray)
+    """A torch tensor, a NumPy array, or another kind of array, such as a `DeviceTensor`."""
+    return hasattr(type(value), "__array__") and not isinstance(value, np.generic)
+
+
+def is_symbol(value: object) -> bool:
+    """A Python number that depends on a tensor's values, as a trace holds it."""
+    return isinstance(value, _SYMBOLS)
 
 
 def _children(value: Any) -> Mapping[Any, Any]:
-    if isinstance(value, tuple | list):
+    if isinstance(value, _SEQUENCES):
         return dict(enumerate(value))
-    if isinstance(value, dict):
+    if isinstance(value, Mapping):
         return value
-    if callable(value) or is_tensor(value) or isinstance(value, Slot):
+    if callable(value) or is_tensor(value) or isinstance(value, (Slot, Enum, *_SYMBOLS)):
         return {}
     if is_dataclass(value):
         return {field.name: getattr(value, field.name) for field in fields(value)}
-    return getattr(value, "__dict__", {})
+    slots = (name for cls in type(value).__mro__ for name in vars(cls).get("__slots__", ()))
+    held = {
+        name: getattr(value, name) for name in slots if name[:2] != "__" and hasattr(value, name)
+    }
+    return held | getattr(value, "__dict__", {})
 
 
 def _rebuilt(value: Any, children: Mapping[Any, Any]) -> Any:
-    if isinstance(value, tuple | list):
+    if isinstance(value, _SEQUENCES):
         return getattr(value, "_make", type(value))(list(children.values()))
+    if isinstance(value, Mapping) and not isinstance(value, MutableMapping):
+        return dict(children)
     result = copy.copy(value)
     for key, child in children.items():
-        if isinstance(result, dict):
+        if isinstance(result, MutableMapping):
             result[key] = child
         else:
             object.__setattr__(result, key, child)
@@ -48,7 +66,17 @@ def _rebuilt(value: Any, children: Mapping[Any, Any]) -> Any:
 
 
 def _below(path: str, key: object) -> str:
+    if path.count(".") > _DEEPEST:
+        raise InputError(f"{path.partition('.')[0]} holds itself, or is nested too deeply")
     return f"{path}.{key}" if path else str(key)
+
+
+def leaves(tree: Any, path: str = "") -> Iterator[tuple[str, Any]]:
+    """Everything that holds nothing else, with its path."""
+    if not (children := _children(tree)):
+        yield path, tree
+    for key, child in children.items():
+        yield from leaves(child, _below(path, key))
 
 
 def mapped(tree: Any, change: Callable[[str, Any], Any], path: str = "") -> Any:
@@ -60,6 +88,13 @@ def mapped(tree: Any, change: Callable[[str, Any], Any], path: str = "") -> Any:
     return tree if all(new[key] is old[key] for key in old) else _rebuilt(tree, new)
 
 
+def outline(tree: Any) -> Any:
+    """What `matched` compares, in dictionaries that later changes to `tree` do not reach."""
+    if children := _children(tree):
+        return {key: outline(child) for key, child in children.items()}
+    return copy.copy(tree) if isinstance(tree, list | deque | dict | set) else tree
+
+
 def matched(template: Any, tree: Any, path: str = "") -> Iterator[tuple[str, Any]]:
     """What `tree` has at each slot of `template`, with its path. All else must be equal."""
     if isinstance(template, Slot):
@@ -69,8 +104,17 @@ def matched(template: Any, tree: Any, path: str = "") -> Iterator[tuple[str, Any
     for key in sorted(expected.keys() ^ given.keys(), key=str):
         state = "is missing" if key in expected else "was not among the examples"
         raise InputError(f"argument {_below(path, key)} {state}")
-    if not expected and template is not tree and (is_tensor(tree) or template != tree):
+    if not expected and not is_same_value(template, tree):
         found = "a tensor" if is_tensor(tree) else repr(tree)
         raise InputError(f"argument {path} was fixed as {template!r} by the examples, not {found}")
     for key, child in expected.items():
         yield from matched(child, given[key], _below(path, key))
+
+
+def is_same_value(fixed: Any, given: Any) -> bool:
+    """1 and 1.0 differ, since they give results of different types. NaN equals itself."""
+    if fixed is given:
+        return True
+    if is_tensor(fixed) or is_tensor(given) or isinstance(fixed, float) != isinstance(given, float):
+        return False
+    return bool(fixed == given or (fixed != fixed and given != given))

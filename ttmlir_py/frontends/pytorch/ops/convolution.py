@@ -8,6 +8,7 @@ from xdsl.ir import SSAValue
 from ttmlir_py.dialects import ttir
 from ttmlir_py.dialects.types import shape_of
 from ttmlir_py.frontends.pytorch.conversion import NodeBuilder, converts
+from ttmlir_py.frontends.pytorch.ops.matmul import require_one_kind
 
 _CHANNELS_FIRST: dict[int, dict[str, int]] = {
     2: {"channel_dim": 1, "height_dim": 2, "width_dim": 3},
@@ -28,6 +29,7 @@ def convolution(
     output_padding: Sequence[int],
     groups: int,
 ) -> SSAValue:
+    require_one_kind(x, weight)
     rank = len(b.shape) - 2
     stride, padding, dilation, output_padding = (
         tuple(each) * (rank // len(each)) for each in (stride, padding, dilation, output_padding)

@@ -15,7 +15,9 @@ def full(b: NodeBuilder, _: Any, value: float, *__: Any) -> SSAValue:
     return b.broadcast(b.operand(value, b.dtype), b.shape)
 
 
-@converts("empty", "empty_strided", "empty_permuted", "new_empty_strided")
+@converts(
+    "empty", "empty_strided", "empty_permuted", "new_empty", "new_empty_strided", "empty_like"
+)
 def empty(b: NodeBuilder, *_: Any) -> SSAValue:
     return b.full(b.shape, 0, b.dtype)
 

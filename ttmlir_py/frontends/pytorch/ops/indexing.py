@@ -107,7 +107,7 @@ def index_select(b: NodeBuilder, x: SSAValue, dim: int, index: SSAValue) -> SSAV
 
 
 @converts("index.Tensor", "_unsafe_index")
-def index(b: NodeBuilder, x: SSAValue, indices: Indices) -> SSAValue:
+def take_at(b: NodeBuilder, x: SSAValue, indices: Indices) -> SSAValue:
     indexed = _indexed(b, x, indices)
     return take(b, indexed.merged, indexed.dim, indexed.flat_index)
 

@@ -17,14 +17,14 @@ from ttmlir_py.frontends.pytorch.conversion import (
     Unsupported,
     converts,
 )
-from ttmlir_py.frontends.pytorch.ops.indexing import take
+from ttmlir_py.frontends.pytorch.ops.indexing import take, take_at
 from ttmlir_py.hardware.formats import DataType
 from ttmlir_py.hardware.shapes import with_entry
 
 
 @converts(
-    "_to_copy", "_unsafe_view", "alias", "clone", "detach", "lift_fresh_copy", "squeeze",
-    "unsqueeze", "view.default", "prims.convert_element_type",
+    "_local_scalar_dense", "_to_copy", "_unsafe_view", "alias", "clone", "detach",
+    "lift_fresh_copy", "squeeze", "unsqueeze", "view.default", "prims.convert_element_type",
 )  # fmt: skip
 def same_elements(b: NodeBuilder, x: SSAValue, *_: Any) -> SSAValue:
     return x
@@ -86,7 +86,9 @@ def slice_of(b: NodeBuilder, x: SSAValue, dim: int, *bounds: int | None) -> SSAV
 
 
 @converts("select.int")
-def select(b: NodeBuilder, x: SSAValue, dim: int, index: int) -> SSAValue:
+def select(b: NodeBuilder, x: SSAValue, dim: int, index: int | SSAValue) -> SSAValue:
+    if isinstance(index, SSAValue):
+        return take_at(b, x, [None] * (dim % len(shape_of(x))) + [index])
     return slice_of(b, x, dim, index, index + 1 or None)
 
 

@@ -9,7 +9,7 @@ from xdsl.ir import SSAValue
 
 from ttmlir_py.dialects import ttir
 from ttmlir_py.dialects.types import shape_of
-from ttmlir_py.frontends.pytorch.conversion import NodeBuilder, Results, converts
+from ttmlir_py.frontends.pytorch.conversion import NodeBuilder, Results, Unsupported, converts
 from ttmlir_py.frontends.pytorch.ops.indexing import take
 from ttmlir_py.hardware.shapes import with_entry
 
@@ -22,15 +22,22 @@ def _channels_first(b: NodeBuilder, x: SSAValue) -> SSAValue:
     return b.permute(x, (0, 3, 1, 2))
 
 
-def _window(*steps: Sequence[int]) -> dict[str, Any]:
-    kernel, stride, padding, dilation = (tuple(each) * (2 // (len(each) or 1)) for each in steps)
-    return {"kernel": kernel, "stride": stride or kernel, "padding": padding, "dilation": dilation}
+def _window(x: SSAValue, ceil_mode: bool, *steps: Sequence[int]) -> dict[str, Any]:
+    kernel, stride, padding, dilation = (list(each) * (2 // (len(each) or 1)) for each in steps)
+    stride = stride or list(kernel)
+    for dim, size in enumerate(shape_of(x)[-2:]):
+        padded = size + 2 * padding[dim]
+        if (most := (padded - 1) // dilation[dim] + 1) < kernel[dim]:
+            # With `ceil_mode`, PyTorch lets one window be larger than the image.
+            kernel[dim], stride[dim] = most, padded
+    lists = {"kernel": kernel, "stride": stride, "padding": padding, "dilation": dilation}
+    return {name: tuple(each) for name, each in lists.items()} | {"ceil_mode": ceil_mode}
 
 
 @converts("max_pool2d")
 def max_pool(b: NodeBuilder, x: SSAValue, *settings: Any) -> SSAValue:
     *steps, ceil_mode = settings
-    pooled = b(ttir.MaxPool2dOp, _channels_last(b, x), **_window(*steps), ceil_mode=ceil_mode)
+    pooled = b(ttir.MaxPool2dOp, _channels_last(b, x), **_window(x, ceil_mode, *steps))
     return _channels_first(b, pooled)
 
 
@@ -38,7 +45,7 @@ def max_pool(b: NodeBuilder, x: SSAValue, *settings: Any) -> SSAValue:
 def max_pool_with_indices(b: NodeBuilder, x: SSAValue, *settings: Any) -> Results:
     """The values come from the plain pool, so that indices cost nothing if they are not used."""
     *steps, ceil_mode = settings
-    params = _window(*steps) | {"ceil_mode": ceil_mode}
+    params = _window(x, ceil_mode, *steps)
     _, indices = b.several(ttir.MaxPool2dWithIndicesOp, _channels_last(b, x), **params)
     return max_pool(b, x, *settings), _channels_first(b, indices)
 
@@ -46,7 +53,7 @@ def max_pool_with_indices(b: NodeBuilder, x: SSAValue, *settings: Any) -> Result
 @converts("avg_pool2d")
 def avg_pool(b: NodeBuilder, x: SSAValue, *settings: Any) -> SSAValue:
     *steps, ceil_mode, with_padding, divisor = settings
-    params = _window(*steps, [1]) | {"ceil_mode": ceil_mode, "count_include_pad": with_padding}
+    params = _window(x, ceil_mode, *steps, [1]) | {"count_include_pad": with_padding}
     means = _channels_first(b, b(ttir.AvgPool2dOp, _channels_last(b, x), **params))
     if divisor is None:
         return means
@@ -97,4 +104,20 @@ def upsample_bilinear(
         low, high = (b.widened(take(b, x, dim, each)) for each in neighbours)
         rise = b.apply(ttir.MultiplyOp, b(ttir.SubtractOp, high, low), b.computed(places.frac()))
         x = b(ttir.AddOp, low, rise)
-    return x
+    return x if b.dtype.is_float else b(ttir.RoundOp, x)
+
+
+@converts("_upsample_bilinear2d_aa.default", "_upsample_bicubic2d_aa.default")
+def resize_with_antialiasing(
+    b: NodeBuilder, x: SSAValue, sizes: Sequence[int], align_corners: bool, *factors: float | None
+) -> SSAValue:
+    """A matrix on each side, which is what the op makes of the identity."""
+    if not b.dtype.is_float:
+        raise Unsupported("on integers")
+    assert callable(b.node.target)
+    down, across = (
+        b.node.target(torch.eye(old)[None, None], (new, old), align_corners, factor, None)[0, 0]
+        for old, new, factor in zip(shape_of(x)[2:], sizes, factors, strict=True)
+    )
+    rows = b(ttir.MatmulOp, b.widened(x), b.constant(across), transpose_b=True)
+    return b(ttir.MatmulOp, b.constant(down), rows)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from functools import partial
-from math import inf
+from math import inf, nan
 from typing import Any
 
 import torch
@@ -32,6 +32,8 @@ def _dims_among(rest: Sequence[Any]) -> Dims:
 def _in_result_type(
     cls: type[ttir.ReductionOp], b: NodeBuilder, x: SSAValue, *rest: Any
 ) -> SSAValue:
+    if cls is ttir.ProdOp and not spec_of(x).volume:
+        return b.full(b.shape, 1, b.dtype)
     return _reduce(cls, b, b.cast(x, b.dtype), _dims_among(rest))
 
 
@@ -81,6 +83,9 @@ def min_and_index(b: NodeBuilder, x: SSAValue, dim: int, keep: bool) -> Results:
 def variance_and_mean(
     b: NodeBuilder, x: SSAValue, dims: Dims, correction: float | None, _: bool
 ) -> tuple[SSAValue, SSAValue]:
+    if not spec_of(x).volume:
+        undefined = b.full(b.shape, nan, b.dtype)
+        return undefined, undefined
     x = b.widened(x)
     mean = _reduce(ttir.MeanOp, b, x, dims)
     centred, count = b(ttir.SubtractOp, x, mean), spec_of(x).volume // spec_of(mean).volume
