@@ -21,7 +21,7 @@ from ttmlir_py.passes.narrow_types import ExpandNarrowTypes
 from ttmlir_py.passes.options import DEFAULTS
 from ttmlir_py.passes.planning.limits import Limits
 from ttmlir_py.passes.planning.overrides import Overrides
-from ttmlir_py.passes.planning.planner import Planner
+from ttmlir_py.passes.planning.planner import Planner, Signature
 from ttmlir_py.passes.rewriting import replace
 
 
@@ -34,7 +34,10 @@ def replan(op: TensorOp, chip: Chip) -> None:
             step.apply(Context(), module)
     except VerifyException as error:
         raise op_error(op, str(error)) from None
-    body = _Replanner(op, function, Limits(Target(chip)), Overrides(DEFAULTS, module)).run()
+    operands = list(filter(is_tensor, op.operands))
+    signature = Signature(list(map(spec_of, operands)), list(map(spec_of, op.results)))
+    overrides = Overrides(DEFAULTS, module)
+    body = Planner(function, Limits(Target(chip)), overrides, signature=signature).run()
     function.body.detach_block(0)
     function.body.add_block(body)
     Deallocate().run(function)
@@ -42,13 +45,19 @@ def replan(op: TensorOp, chip: Chip) -> None:
     *steps, returned = body.ops
     if op.IN_PLACE and returned.operands[0] is not body.args[0]:
         raise op_error(op, "can write in place only to tiles in DRAM")
-    values = dict(zip(body.args, filter(is_tensor, op.operands), strict=True))
+    values = dict(zip(body.args, operands, strict=True))
     b = Builder(op)
     for step in steps:
         # The program around it frees the operands.
         if not (isinstance(step, ttnn.DeallocateOp) and isinstance(step.input, BlockArgument)):
             b.insert(step.clone_without_regions(values))  # pyright: ignore[reportArgumentType]
-    replace(op, [values[value] for value in returned.operands[op.IN_PLACE :]])  # pyright: ignore
+    results = [values[value] for value in returned.operands[op.IN_PLACE :]]  # pyright: ignore
+    replace(op, [_view_of(value, b) if value in operands else value for value in results])
+
+
+def _view_of(value: SSAValue, b: Builder) -> SSAValue:
+    """An operand that is also a result would be freed twice."""
+    return b(ttnn.ReshapeOp, value, shape=spec_of(value).shape, result=spec_of(value))
 
 
 def _alone(op: TensorOp) -> FuncOp:
@@ -68,34 +77,3 @@ def _alone(op: TensorOp) -> FuncOp:
     function.body.block.add_ops([copy, returned])
     function.update_function_type()
     return function
-
-
-class _Replanner(Planner):
-    def __init__(self, op: TensorOp, function: FuncOp, limits: Limits, overrides: Overrides):
-        self._operand_specs = [spec_of(value) for value in op.operands if is_tensor(value)]
-        self._result_specs = [spec_of(value) for value in op.results]
-        super().__init__(function, limits, overrides, constants_on_host=False)
-        # It cannot see what else is in L1, so it works in DRAM.
-        self.emitter.location = op.location
-        while self._values.spill_one(op):
-            pass
-
-    def _arrival(self, argument: SSAValue) -> TensorSpec:
-        assert isinstance(argument, BlockArgument)
-        return self._operand_specs[argument.index]
-
-    def _return(self, op: ReturnOp) -> None:
-        if not self._result_specs:
-            return super()._return(op)
-        pairs = zip(op.operands, self._result_specs, strict=True)
-        results = [self._own(self._converted(value, spec, op)) for value, spec in pairs]
-        self.emitter.block.add_op(ReturnOp(*results))
-        return None
-
-    def _own(self, value: SSAValue) -> SSAValue:
-        """An operand that is also a result is freed twice, so the result is a view of it."""
-        if not isinstance(value, BlockArgument):
-            return value
-        spec = spec_of(value)
-        view = ttnn.ReshapeOp.call([spec], [spec], shape=spec.shape)
-        return self.emitter.launch(ttnn.ReshapeOp, view, [value])[0]

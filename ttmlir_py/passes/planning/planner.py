@@ -1,8 +1,8 @@
 """Plans one function, op by op. docs/architecture.md gives the order of its remedies."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from itertools import islice
+from collections.abc import Iterator, Sequence
 from operator import attrgetter
+from typing import NamedTuple
 
 from xdsl.dialects.func import FuncOp, ReturnOp
 from xdsl.ir import Block, Operation, SSAValue
@@ -14,47 +14,69 @@ from ttmlir_py.dialects.ttnn.base import TTNNOp
 from ttmlir_py.dialects.types import dtype_of, spec_of, tensor_type
 from ttmlir_py.hardware.allocator import bank_bytes
 from ttmlir_py.hardware.calls import Call
+from ttmlir_py.hardware.formats import DataType
 from ttmlir_py.hardware.memory import OutOfMemory
-from ttmlir_py.hardware.tensors import DRAM, HOST, L1, Layout, Memory, Space, TensorSpec
+from ttmlir_py.hardware.tensors import DRAM, HOST, L1, Layout, Space, TensorSpec
 from ttmlir_py.passes.constants import Constants
 from ttmlir_py.passes.convert_to_ttnn import lower
 from ttmlir_py.passes.effects import is_written
-from ttmlir_py.passes.planning.choices import Choice, host_choice, least_demand, ranked
+from ttmlir_py.passes.planning.choices import Choice, host_choice, least_demand
 from ttmlir_py.passes.planning.cuts import apply_cut, cuts_along, dram_request, find_cut
 from ttmlir_py.passes.planning.emitter import Emitter
 from ttmlir_py.passes.planning.limits import ForcedPlanError, Limits
+from ttmlir_py.passes.planning.outlook import Outlook
 from ttmlir_py.passes.planning.overrides import Overrides
-from ttmlir_py.passes.planning.routes import on_host
 from ttmlir_py.passes.planning.values import Values
 from ttmlir_py.passes.rewriting import FALLBACKS, Replacement, op_after, replace, rewrite_ops
 
-_USERS_WEIGHED = 3
 _DEEPEST_REWRITE = 12
 """Rewrites of rewrites, after which the host takes the op."""
 
 
+class Signature(NamedTuple):
+    """Where a function's arguments lie, and where its results must."""
+
+    arguments: Sequence[TensorSpec]
+    results: Sequence[TensorSpec]
+
+
 class Planner:
-    """Builds a placed copy of the function's body. Ops that must be rewritten are, in the body."""
+    """Builds a placed copy of the function's body. Ops that must be rewritten are, in the body.
+
+    With a `signature` it plans a part of another program, and cannot see what else is in L1.
+    """
 
     def __init__(
-        self, function: FuncOp, limits: Limits, overrides: Overrides, constants_on_host: bool
+        self,
+        function: FuncOp,
+        limits: Limits,
+        overrides: Overrides,
+        constants_on_host: bool = False,
+        signature: Signature | None = None,
     ) -> None:
         self._source = function.body.block
         self._limits = limits
         self._overrides = overrides
         self._constants_on_host = constants_on_host
         self._constants = Constants(function)
-        block = Block(arg_types=[tensor_type(self._arrival(value)) for value in self._source.args])
+        self._result_forms = signature.results if signature else ()
+        arrivals = signature.arguments if signature else map(self._arrival, self._source.args)
+        block = Block(arg_types=map(tensor_type, arrivals))
         self.emitter = Emitter(block, limits)
         self._values = Values(self.emitter)
         for argument, placed in zip(self._source.args, block.args, strict=True):
             placed.location = argument.location
             self._values.define(argument, placed)
+        self._outlook = Outlook(self._values, self._constants, limits, overrides)
         self._depths: dict[Operation, int] = {}
         self._piece_counts: dict[Operation, int] = {}
 
     def run(self) -> Block:
         op = self._source.first_op
+        assert op is not None
+        self.emitter.location = op.location
+        while self._values.spill_one(op):  # Only a signature puts arguments in L1.
+            pass
         while op is not None:
             previous = op.prev_op
             self.emitter.location = op.location
@@ -123,57 +145,12 @@ class Planner:
                 return False
 
     def _choices(self, op: TTNNOp) -> Iterator[Choice]:
-        in_l1 = self._ranked(op, L1) if self._may_stay_in_l1(op) else []
-        best = None
-        if preferred := in_l1 or self._ranked(op, DRAM):
-            yield (best := self._best_for_users(op, preferred, L1 if in_l1 else DRAM))
-        others = (choice for choice in in_l1 + self._ranked(op, DRAM) if choice is not best)
+        outlook, best = self._outlook, None
+        in_l1 = outlook.ranked(op, L1) if self._may_stay_in_l1(op) else []
+        if preferred := in_l1 or outlook.ranked(op, DRAM):
+            yield (best := outlook.best(op, preferred, L1 if in_l1 else DRAM))
+        others = (choice for choice in in_l1 + outlook.ranked(op, DRAM) if choice is not best)
         yield from sorted(others, key=attrgetter("seconds"))
-
-    def _best_for_users(self, op: TTNNOp, choices: list[Choice], memory: Memory) -> Choice:
-        """Shards or a layout that suit this op may cost the next ones more than they save here."""
-        cheapest: dict[tuple[TensorSpec, ...], Choice] = {}
-        for choice in choices:
-            cheapest.setdefault(choice.results, choice)
-        if len(cheapest) == 1 or op.result in self._constants:
-            return choices[0]
-        if choices[0].results[0].sharding is None:
-            cheapest = {forms: each for forms, each in cheapest.items() if not forms[0].sharding}
-        if len(cheapest) == 1:
-            return choices[0]
-        users = (use.operation for use in op.result.uses)
-        nearest = [user for user in islice(users, _USERS_WEIGHED) if isinstance(user, TTNNOp)]
-
-        def total(choice: Choice) -> float:
-            given: dict[SSAValue, TensorSpec] = {op.result: choice.results[0]}
-            next_choices = (self._ranked(user, memory, given)[:1] for user in nearest)
-            following = sum(each.seconds for first in next_choices for each in first)
-            return choice.seconds - choice.deferred + following
-
-        return min(cheapest.values(), key=total)
-
-    def _ranked(
-        self, op: TTNNOp, memory: Memory, given: Mapping[SSAValue, TensorSpec] = {}
-    ) -> list[Choice]:
-        """Operands that are not yet placed are as `given`, or else assumed to be in `memory`."""
-
-        def tiled(value: SSAValue) -> TensorSpec:
-            return TensorSpec(*spec_of(value)[:2], Layout.TILE, memory)
-
-        def current(value: SSAValue) -> TensorSpec:
-            if value in self._values:
-                return spec_of(self._values[value])
-            return (
-                on_host(spec_of(value))
-                if value in self._constants
-                else given.get(value, tiled(value))
-            )
-
-        limits, settings = self._overrides.for_call(op, self._limits)
-        inputs = tuple([None if value is None else current(value) for value in op.inputs])
-        request = Call(op.mnemonic, inputs, tuple(map(tiled, op.results)), op.params)
-        constant = tuple([value in self._constants for value in op.inputs])
-        return ranked(request, constant, limits, settings)
 
     def _may_stay_in_l1(self, op: TTNNOp) -> bool:
         room = self._limits.resident_bytes - self.emitter.memory.l1.used
@@ -250,15 +227,21 @@ class Planner:
             self._values.overwrite(op.result, converted)
 
     def _return(self, op: ReturnOp) -> None:
-        """Results leave L1, so that the next call starts with all of it."""
-        results: dict[SSAValue, SSAValue] = {}
-        for value in dict.fromkeys(op.operands):
-            spec = spec_of(self._values[value])
-            if spec.space is Space.L1 or (value in self._constants and spec.dtype.bits <= 32):
-                self._values.overwrite(value, self._converted(value, spec.with_memory(DRAM), op))
-            results[value] = self._values[value]
-        placed = [results[value] for value in op.operands]
+        if self._result_forms:
+            pairs = zip(op.operands, self._result_forms, strict=True)
+            placed = [self._converted(value, form, op) for value, form in pairs]
+        else:
+            results = {value: self._kept(value, op) for value in dict.fromkeys(op.operands)}
+            placed = [results[value] for value in op.operands]
         self.emitter.block.add_op(ReturnOp.create(operands=placed, location=op.location))
+
+    def _kept(self, value: SSAValue, op: ReturnOp) -> SSAValue:
+        """Results leave L1, so that the next call starts with all of it."""
+        spec = spec_of(self._values[value])
+        is_uploaded = value in self._constants and spec.dtype.bits <= DataType.I32.bits
+        if spec.space is Space.L1 or is_uploaded:
+            self._values.overwrite(value, self._converted(value, spec.with_memory(DRAM), op))
+        return self._values[value]
 
     # Rewriting an op that no single call can do.
 
