@@ -164,9 +164,10 @@ def test_a_wrong_plan_is_an_error(call, message):
         ModelDevice(N150).bind(call)
 
 
+@pytest.mark.parametrize("limit", ["_LARGE_MATRIX", "_COPIED_ELEMENTS"])
 @pytest.mark.parametrize("transpose_b", [False, True])
-def test_large_weights_are_multiplied_in_panels_and_stay_narrow(monkeypatch, transpose_b):
-    monkeypatch.setattr(products, "_LARGE_MATRIX", 1000)
+def test_large_weights_are_multiplied_in_panels_and_stay_narrow(monkeypatch, transpose_b, limit):
+    monkeypatch.setattr(products, limit, 1000)
     monkeypatch.setattr(products, "_PANEL", 1000)
     a, b, bias = integers(2, 3, 4), integers(4, 600), integers(600)
     arrays = a, b.T if transpose_b else b, bias

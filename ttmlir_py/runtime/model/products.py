@@ -1,6 +1,7 @@
 """Calls that run on the matrix unit, whose multipliers see only the upper bits of an operand."""
 
 from collections.abc import Callable, Sequence
+from weakref import WeakSet
 
 import numpy as np
 
@@ -23,6 +24,9 @@ _LARGE_MATRIX = 1 << 25
 """Elements of a right operand above which no float32 copy of it is kept."""
 _PANEL = 1 << 21
 """Elements of such an operand that are widened at a time."""
+_COPIED_ELEMENTS = 3 << 26
+"""Of all right operands larger than a panel, the elements that may have copies: 768 MiB."""
+_copied = WeakSet[Tensor]()
 
 
 def bind_product(call: Call) -> Compute:
@@ -37,7 +41,7 @@ def bind_product(call: Call) -> Compute:
 
     def compute(left: Tensor, right: Tensor, *others: Tensor | None) -> Sequence[Array]:
         rest = [None if other is None else other.widened() for other in others]
-        if not is_matrices or right.spec.volume <= _LARGE_MATRIX:
+        if not is_matrices or _may_copy(right):
             return multiply(left.truncated(left_bits), right.truncated(right_bits), *rest)
         panels = [
             multiply(
@@ -50,6 +54,17 @@ def bind_product(call: Call) -> Compute:
         return [np.concatenate(panels, axis=-1)]
 
     return compute
+
+
+def _may_copy(right: Tensor) -> bool:
+    """A copy makes a product with few rows thrice as fast, and bf16 weights thrice as large."""
+    volume = right.spec.volume
+    if volume <= _PANEL or right in _copied:
+        return True
+    if volume > min(_LARGE_MATRIX, _COPIED_ELEMENTS - sum(each.spec.volume for each in _copied)):
+        return False
+    _copied.add(right)
+    return True
 
 
 def _panels(right: Array, call: Call) -> list[tuple[slice, Array]]:
