@@ -113,8 +113,9 @@ def test_an_unsupported_op_names_the_line_of_the_model():
         (layer, None, {}, "needs examples"),
         (layer, (X,), {}, "missing a required argument: 'x'"),
         (layer, (PARAMS, X), {"parameters": ["weights"]}, "the arguments are params, x"),
-        (lambda x: x if x[0, 0] else -x, (X,), {}, "JAX cannot trace the function"),
+        (lambda x: x if x[0, 0] else -x, (X,), {}, r"jax_api.py:\d+.*JAX cannot trace"),
         (jnp.fft.fft, (X,), {}, "complex<f32> is not supported"),
+        (lambda x: jnp.exp(1j * x).real, (X,), {}, r"jax_api.py:\d+.*complex<f32>"),
     ],
 )
 def test_mistakes(function, examples, keywords, message):

@@ -13,9 +13,10 @@ from torch.fx.experimental.symbolic_shapes import GuardOnDataDependentSymNode
 from torch.nn.modules import transformer
 
 from ttmlir_py.errors import CompileError, Error
+from ttmlir_py.frontends.lines import line_that_raised
 from ttmlir_py.frontends.pytorch.decompositions import decomposition_table
 from ttmlir_py.frontends.pytorch.expansion import expanded
-from ttmlir_py.frontends.pytorch.places import line_that_raised
+from ttmlir_py.frontends.pytorch.places import PYTORCH
 
 _ON_VALUES = (GuardOnDataDependentSymNode, DataDependentOutputException)
 
@@ -52,7 +53,8 @@ def _explained(error: Exception) -> CompileError:
     cause = f"{type(error).__name__}: " + str(error).strip().partition("\n")[0]
     if isinstance(error, _ON_VALUES):
         cause = "a tensor's values decide a branch, a shape or a Python number"
-    return CompileError(f"torch.export cannot trace the model: {cause}", line_that_raised(error))
+    place = line_that_raised(error, PYTORCH)
+    return CompileError(f"torch.export cannot trace the model: {cause}", place)
 
 
 @contextmanager

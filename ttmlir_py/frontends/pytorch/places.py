@@ -1,22 +1,18 @@
-"""The line and the module of the user's model that an op, or a failure to trace it, comes from."""
+"""The line and the module of the user's model that an op comes from."""
 
 import os
 import re
 import sys
-from collections.abc import Iterable
-from functools import cache
-from itertools import takewhile
-from traceback import walk_stack, walk_tb
-from types import FrameType
+from traceback import walk_stack
 from typing import Any
 
 import torch
 from torch.fx import Node
 
 from ttmlir_py.dialects.diagnostics import Origin, Position
+from ttmlir_py.frontends.lines import FRONT_ENDS, first_line
 
-_LIBRARIES = (os.path.dirname(torch.__file__) + os.sep, "<frozen", "<eval_with_key>")
-_HERE = os.path.dirname(__file__) + os.sep
+PYTORCH = (os.path.dirname(torch.__file__) + os.sep, "<eval_with_key>")
 _FRAME = re.compile(r'File "([^"]+)", line (\d+)')
 
 
@@ -28,7 +24,7 @@ def without_root(path: str) -> str:
 def origin_of(node: Node) -> Origin:
     modules = list((node.meta.get("nn_module_stack") or {}).values())
     frames = _FRAME.findall(node.meta.get("stack_trace") or "")
-    lines = [Position(f, int(n), 1) for f, n in frames if not f.startswith((*_LIBRARIES, _HERE))]
+    lines = [Position(f, int(n), 1) for f, n in frames if not f.startswith((*PYTORCH, FRONT_ENDS))]
     return Origin(without_root(modules[-1][0] if modules else "") or node.name, tuple(lines[-1:]))
 
 
@@ -41,26 +37,8 @@ def record_lines(tracer: Any) -> None:
 
     def create_with_line(*arguments: Any, **keywords: Any) -> Node:
         node = create(*arguments, **keywords)
-        if line := _first_line(walk_stack(sys._getframe(1))):
+        if line := first_line(walk_stack(sys._getframe(1)), PYTORCH):
             node.stack_trace = f'File "{line.file}", line {line.line}, in forward\n'
         return node
 
     tracer.record_stack_traces, tracer.create_node = False, create_with_line
-
-
-def line_that_raised(error: BaseException) -> str:
-    """Empty if the error came from no code of the model's."""
-    return str(_first_line(reversed(list(walk_tb(error.__traceback__)))) or "")
-
-
-@cache
-def _is_library(file: str) -> bool:
-    is_python = os.path.dirname(file) == os.path.dirname(os.__file__)
-    return is_python or file.startswith((*_LIBRARIES, __file__))
-
-
-def _first_line(frames: Iterable[tuple[FrameType, int]]) -> Position | None:
-    """`frames` run outwards, and the model's end where this package called it."""
-    lines = (Position(frame.f_code.co_filename, line, 1) for frame, line in frames)
-    outside = (line for line in lines if not _is_library(line.file))
-    return next(takewhile(lambda line: not line.file.startswith(_HERE), outside), None)

@@ -1,6 +1,8 @@
 """Lowers a JAX function to StableHLO, with the arrays that it closes over kept out of the text."""
 
 import inspect
+import os
+import re
 from collections.abc import Callable, Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
@@ -8,9 +10,11 @@ import numpy as np
 from xdsl.dialects.builtin import LocationAttr, ModuleOp, StringAttr
 
 from ttmlir_py.dialects import ttcore
-from ttmlir_py.dialects.diagnostics import Origin, location
+from ttmlir_py.dialects.diagnostics import Diagnostic, Origin, SourceError, location
 from ttmlir_py.dialects.parser import parse_module
+from ttmlir_py.dialects.parser.locations import Locations
 from ttmlir_py.errors import CompileError, InputError
+from ttmlir_py.frontends.lines import FRONT_ENDS, line_that_raised
 from ttmlir_py.frontends.stablehlo.importer import convert_module
 from ttmlir_py.frontends.stablehlo.parser import StableHLOParser
 from ttmlir_py.hardware.params import Dense
@@ -28,6 +32,8 @@ except ImportError:
     ) from None
 
 _ARRAYS = (jax.Array, np.ndarray, np.generic, jax.ShapeDtypeStruct)
+_JAX = (os.path.dirname(jax.__file__) + os.sep,)
+_LOCATION = re.compile(r".* loc\(")
 _JITTED = type(jax.jit(abs))
 
 
@@ -108,7 +114,8 @@ def trace(
         text = _lowered(closed)
     except Exception as error:
         summary = str(error).strip().partition("\n")[0]
-        raise CompileError(f"JAX cannot trace the function: {summary}") from error
+        place = line_that_raised(error, _JAX)
+        raise CompileError(f"JAX cannot trace the function: {summary}", place) from error
     prefixes = tuple(f"{name}." for name in _argument_names(bound, parameters))
     return Trace(
         text,
@@ -158,14 +165,30 @@ def _lowered(closed: ClosedJaxpr) -> str:
     return traced.lower(lowering_platforms=("cpu",)).as_text(debug_info=True)
 
 
+def _in_model(origin: Origin) -> Origin:
+    """Nobody sees the text, so ops and errors point only at the model's own lines."""
+    lines = tuple(line for line in origin.positions[:1] if not line.file.startswith(FRONT_ENDS))
+    return Origin(origin.name.removeprefix("jit(main)/"), lines)
+
+
 class _TracedParser(StableHLOParser):
     def _locate(self, name: str, offset: int, given: Origin) -> LocationAttr:
-        """Nobody sees the text, so ops point only at the model's own lines."""
-        return location(Origin(given.name.removeprefix("jit(main)/"), given.positions[:1]))
+        return location(_in_model(given))
+
+
+def _parsed(text: str) -> ModuleOp:
+    try:
+        return parse_module(text, "<jax>", _TracedParser)
+    except SourceError as error:
+        source, offset = error.diagnostics[0].origin[2:]
+        if source is None or not (found := _LOCATION.match(text, offset)):
+            raise
+        origin, _ = Locations(source).read(found.end())
+        raise SourceError([Diagnostic(error.message, _in_model(origin))]) from None
 
 
 def import_trace(traced: Trace) -> ModuleOp:
-    module = convert_module(parse_module(traced.text, "<jax>", _TracedParser), traced.constants)
+    module = convert_module(_parsed(traced.text), traced.constants)
     entries = [
         {ttcore.NAME: StringAttr(name), **ttcore.role_attribute(role)}
         for name, role in traced.roles.items()
