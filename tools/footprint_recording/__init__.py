@@ -1,0 +1,1 @@
+"""Makes new records of vendor calls, which the footprint rules were not fitted to."""
