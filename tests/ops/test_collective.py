@@ -12,6 +12,7 @@ from ttmlir_py.hardware.topology import has_mesh
 from ttmlir_py.numerics.comparison import compare, tolerance_for
 from ttmlir_py.passes.reference.steps import Step
 from ttmlir_py.runtime.executor import Executor
+from ttmlir_py.runtime.vendor.library import Kind
 
 
 class Case(NamedTuple):
@@ -191,6 +192,10 @@ CASES = [
     reduce_scatter(f32(4, 5, 7), PAIR, 1, 0),
     reduce_scatter(bf16(6), PAIR, 1, 0),
     partition(i1(2, 6), PAIR, 1, 1),
+    partition(bf16(64, 40), PAIR, 1, 0),
+    partition(f32(5, 6), PAIR, 1, -1),
+    shard(f32(4, 6), PAIR, (-1, 1), "full_to_shard"),
+    shard(bf16(3, 5), PAIR, (-1, 0), "shard_to_full"),
     permute(bf16(5, 7), PAIR, (0, 1)),
     permute(f32(3), PAIR),
     broadcast(i32(4, **LARGE), PAIR, (1, 0)),
@@ -252,7 +257,9 @@ def test_reference(case):
 
 
 @each_case
-def test_vendor(case, vendor):
+def test_vendor(case, vendor, vendor_kind):
+    if vendor_kind is not Kind.MOCK:
+        pytest.skip("the simulator cannot start the fabric")
     if not has_mesh(vendor.system, case.mesh):
         pytest.skip("needs more chips")
     binary = case.row().compile(vendor.system).binary
