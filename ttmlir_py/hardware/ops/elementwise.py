@@ -1,6 +1,7 @@
 """Elementwise calls: two tiles of each tensor in flight, unless the tensors are sharded alike."""
 
 from collections.abc import Iterable
+from math import prod
 
 from ttmlir_py.hardware.calls import ELEMENTWISE, Call, Footprint, Refused, Rule, Target, rule
 from ttmlir_py.hardware.formats import TILE, DataType
@@ -8,9 +9,6 @@ from ttmlir_py.hardware.launches import Launches
 from ttmlir_py.hardware.ops.common import unsharded
 from ttmlir_py.hardware.system import Chip
 from ttmlir_py.hardware.tensors import Layout, Memory, Shape, TensorSpec
-
-BROADCAST_RANK = 6
-"""Only this many of the last dimensions broadcast."""
 
 _WASTEFUL_PADDING = 16
 _LARGE_BYTES = 1 << 26
@@ -58,8 +56,17 @@ def _fills_its_shards(spec: TensorSpec) -> bool:
     return rows % spec.sharding.rows == 0 and columns % spec.sharding.columns == 0
 
 
-def _outer(spec: TensorSpec, rank: int) -> Shape:
-    return ((1,) * (rank - spec.rank) + spec.shape)[:-BROADCAST_RANK]
+def broadcast_rank(shape: Shape) -> int:
+    """How many of a result's last dimensions its operands may be broadcast along.
+
+    The kernels count the sixth from the end and all before it as one. The vendor accepts a
+    broadcast along only the sixth, and then reads past the operand.
+    """
+    return 6 if prod(shape[:-6]) == 1 else 5
+
+
+def _outer(spec: TensorSpec, result: TensorSpec) -> Shape:
+    return ((1,) * (result.rank - spec.rank) + spec.shape)[: -broadcast_rank(result.shape)]
 
 
 def _broadcasts(spec: TensorSpec, result: TensorSpec) -> tuple[bool, bool]:
@@ -106,8 +113,8 @@ class Elementwise(Rule):
         self._check_types(call, operands)
         if any(spec.layout is not result.layout for spec in operands):
             raise Refused("operands and result must have one layout")
-        if any(_outer(spec, result.rank) != _outer(result, result.rank) for spec in operands):
-            raise Refused(f"only the last {BROADCAST_RANK} dimensions broadcast")
+        if any(_outer(spec, result) != _outer(result, result) for spec in operands):
+            raise Refused(f"only the last {broadcast_rank(result.shape)} dimensions broadcast")
 
         tiles = self._staging(call, operands)
         if not self._works_in_place(operands, result):

@@ -11,7 +11,7 @@ from ttmlir_py.dialects.builder import Builder
 from ttmlir_py.dialects.op import OPS, TensorOp
 from ttmlir_py.dialects.types import dtype_of, shape_of, spec_of
 from ttmlir_py.hardware.formats import DataType
-from ttmlir_py.hardware.ops.elementwise import BROADCAST_RANK
+from ttmlir_py.hardware.ops.elementwise import broadcast_rank
 from ttmlir_py.passes.lowering.creation import exact_fill
 from ttmlir_py.passes.rewriting import LOWERINGS, Replacement, lowers
 
@@ -60,7 +60,7 @@ def _lower(op: ttir.ElementwiseOp, b: Builder) -> Replacement:
         inputs.insert(
             0, condition if dtype_of(condition) in (BF16, work) else is_nonzero(b, condition)
         )
-    if result.rank > BROADCAST_RANK:
+    if result.rank > broadcast_rank(result.shape):
         inputs = [_broadcast_outer(b, value, result.shape) for value in inputs]
     # A comparison writes its zeros and ones as bf16 by itself.
     given = BF16 if isinstance(op, ttir.ComparisonOp) and result.dtype is BF16 else work
@@ -82,8 +82,8 @@ def _dtype_of_work(op: ttir.ElementwiseOp, dtypes: list[DataType]) -> DataType:
 
 
 def _broadcast_outer(b: Builder, value: SSAValue, shape: tuple[int, ...]) -> SSAValue:
-    own = (1,) * len(shape) + shape_of(value)
-    return b.broadcast(value, shape[:-BROADCAST_RANK] + own[-BROADCAST_RANK:])
+    own, inner = (1,) * len(shape) + shape_of(value), broadcast_rank(shape)
+    return b.broadcast(value, shape[:-inner] + own[-inner:])
 
 
 @lowers(ttir.TypecastOp)
