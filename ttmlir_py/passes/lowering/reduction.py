@@ -6,7 +6,7 @@ from xdsl.ir import SSAValue
 
 from ttmlir_py.dialects import ttir, ttnn
 from ttmlir_py.dialects.builder import Builder
-from ttmlir_py.dialects.op import OPS
+from ttmlir_py.dialects.op import OPS, TensorOp
 from ttmlir_py.dialects.types import dtype_of, shape_of, spec_of
 from ttmlir_py.hardware.formats import TILE, DataType, round_up
 from ttmlir_py.passes.lowering.elementwise import SIGN_BIT, is_nonzero, working_dtype
@@ -33,10 +33,8 @@ def _reduced_dims(op: ttir.ReductionOp) -> tuple[int, ...]:
     return tuple(dim for dim in op.dims if shape_of(op.input)[dim] != 1)
 
 
-def in_signed_order(b: Builder, value: SSAValue, dtype: DataType = I32) -> SSAValue:
-    """Maps u32 to i32, or back, keeping the order."""
-    unsigned = b.cast(value, U32)
-    return b.cast(b(ttir.BitwiseXorOp, unsigned, b.scalar(SIGN_BIT, unsigned)), dtype)
+def _flipped(b: Builder, value: SSAValue, bits: int, dtype: DataType) -> SSAValue:
+    return b.cast(b(ttir.BitwiseXorOp, value, b.scalar(bits, value)), dtype)
 
 
 @lowers(ttir.SumOp, ttir.MeanOp, ttir.MaxOp, ttir.MinOp)
@@ -44,19 +42,26 @@ def _reduce(op: ttir.ReductionOp, b: Builder) -> Replacement:
     dims, source = _reduced_dims(op), dtype_of(op.input)
     if not dims:
         return _finish(op, b, op.input)
-    cls = OPS[f"ttnn.{op.mnemonic}"]
     is_extreme = isinstance(op, ttir.MaxOp | ttir.MinOp)
 
-    def reduce(value: SSAValue) -> SSAValue:
+    def reduce(value: SSAValue, cls: type[TensorOp]) -> SSAValue:
         reduced = b(cls, value, dim_arg=dims, keep_dim=op.keep_dim)
         return b.reshape(reduced, shape_of(op.result))
 
+    # The vendor's integer maximum pads with one above the least si32, and so never gives the least.
+    # Its minimum is exact, and flipping bits maps any of these orders to that one.
+    is_max = isinstance(op, ttir.MaxOp)
     if is_extreme and source is U32:
-        return _finish(op, b, in_signed_order(b, reduce(in_signed_order(b, op.input)), U32))
+        bits = SIGN_BIT - is_max
+        least = reduce(_flipped(b, op.input, bits, I32), ttnn.MinOp)
+        return _finish(op, b, _flipped(b, b.cast(least, U32), bits, U32))
+    if is_max and source is I32 and any(shape_of(op.input)[dim] % TILE for dim in dims):
+        least = reduce(b(ttir.BitwiseNotOp, op.input), ttnn.MinOp)
+        return _finish(op, b, b(ttir.BitwiseNotOp, least))
     work = working_dtype([source]) if is_extreme else _accumulator(op)
     if isinstance(op, ttir.MeanOp) and not work.is_float:
         work = source
-    return _finish(op, b, reduce(b.cast(op.input, work)))
+    return _finish(op, b, reduce(b.cast(op.input, work), OPS[f"ttnn.{op.mnemonic}"]))
 
 
 @lowers(ttir.ReduceAndOp, ttir.ReduceOrOp)
