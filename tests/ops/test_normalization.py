@@ -1,4 +1,5 @@
 from tests.harness import F, Row, bf16, f32, op_tests
+from ttmlir_py.dialects import ttir
 from ttmlir_py.hardware.presets import preset
 
 _N150 = preset("n150")
@@ -47,9 +48,19 @@ ROWS = [
     softmax(bf16(2, 37, 5), 1, id="softmax-of-columns"),
     softmax(f32(3, 2, 4, 5), 0, id="softmax-across-tiles"),
     softmax(bf16(2, 1, 2, 3, 7), 4, id="softmax-rank-5"),
+    softmax(bf16(5, 40, low=-204, high=-200), 0, id="softmax-of-negative-columns"),
+    softmax(bf16(2, 1, 2, 3, 7, low=-204, high=-200), 4, id="softmax-rank-5-negative"),
+    softmax(bf16(2, 1, 2, 64, 5), 3, id="softmax-of-whole-columns"),
+    Row(
+        lambda b, x: b(ttir.SoftmaxOp, b(ttir.ReciprocalOp, x), dimension=1),
+        [bf16(5, 40, low=1, high=2)],
+        lambda x: x.reciprocal().softmax(1),
+        id="softmax-beside-infinite-padding",
+    ),
     softmax(bf16(2, 32000), 1, id="softmax-streamed"),
     layer_norm(bf16(2, 5, 33), bf16(33), f32(33), (33,), id="layer-norm"),
     layer_norm(f32(3, 4, 5), None, f32(4, 5), (4, 5), id="layer-norm-of-two-dimensions"),
+    layer_norm(f32(5, 40, low=50, high=51), None, None, (40,), id="layer-norm-far-from-zero"),
     layer_norm(f32(7), None, None, (7,), id="layer-norm-rank-1"),
     layer_norm(bf16(64, 2848), bf16(2848), bf16(2848), (2848,), id="layer-norm-wide"),
     rms_norm(bf16(5, 70), bf16(70), None, (70,), id="rms-norm"),

@@ -83,7 +83,7 @@ def layer_norm(x, gain, shift):
     return centered / ((centered * centered).mean(2, True) + 1e-5).sqrt() * gain + shift
 
 
-@case([f32(2, 40, 64), f32(64), f32(64)], "layer_norm")
+@case([f32(2, 40, 64), f32(64), f32(64)], "mean subtract layer_norm")
 def layer_norm_of_flax(x, gain, shift):
     mean = x.mean(2, True)
     variance = ((x * x).mean(2, True) - mean * mean).relu()

@@ -4,7 +4,9 @@ from collections.abc import Iterator
 
 from ttmlir_py.hardware.calls import Call, Footprint, Refused, Rule, Target, rule
 from ttmlir_py.hardware.formats import TILE, DataType, ceil_div, round_up
+from ttmlir_py.hardware.launches import Launches
 from ttmlir_py.hardware.ops.common import compute_config, interleaved_tiles, largest_divisor
+from ttmlir_py.hardware.ops.reshaping import fill_padding
 from ttmlir_py.hardware.system import Chip
 from ttmlir_py.hardware.tensors import TensorSpec
 
@@ -54,13 +56,30 @@ class _RowRule(Rule):
         return x
 
 
+def _is_of_rows(call: Call) -> bool:
+    rank = call.input(0).rank
+    return rank <= 4 and call.params["dimension"] % rank == rank - 1
+
+
+def reads_padding(call: Call) -> bool:
+    """A softmax of rows masks their padding by adding -inf, which leaves NaN where it held inf.
+
+    Our call therefore first fills that padding, in place.
+    """
+    return _is_of_rows(call) and call.input(0).width % TILE != 0
+
+
 @rule("softmax")
 class SoftmaxRule(_RowRule):
     def footprint(self, call: Call, chip: Chip) -> Footprint:
         x = self.checked_input(call)
+        if _is_of_rows(call):
+            run, needs = Launches(chip, call.inputs), _softmax_of_rows(call, chip)
+            if reads_padding(call):
+                fill_padding(run, x)
+            run.program(call.output, needs.cb_bytes, needs.cores, needs.strategy)
+            return run.total()
         from_end = x.rank - call.params["dimension"] % x.rank
-        if from_end == 1 and x.rank <= 4:
-            return _softmax_of_rows(call, chip)
         in_f32 = _accumulates_in_f32(call, True)
         if x.dtype is DataType.F32 and not in_f32:
             raise Refused("the general softmax of f32 needs fp32_dest_acc_en")

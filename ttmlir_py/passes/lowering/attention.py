@@ -79,7 +79,8 @@ def _unfused(
     if sinks is not None:
         column = b.broadcast(b.cast(sinks, DataType.F32), (batch, heads, rows, 1))
         scores = b.concat([scores, column], 3)
-    weights = b.slice(b(ttir.SoftmaxOp, scores, dimension=3, numericStable=True), 3, 0, keys)
+    # Not ttir.softmax, whose care for the low bits of f32 is lost on the result of a product.
+    weights = b.slice(b(ttnn.SoftmaxOp, scores, dimension=3, numericStable=True), 3, 0, keys)
     mixed = b(ttir.MatmulOp, b.reshape(weights, (*grouped, keys)), value, result=dtype_of(query))
     return b.reshape(mixed, (batch, heads, rows, shape_of(value)[3]))
 

@@ -9,7 +9,8 @@ from ttmlir_py.dialects.builder import Builder
 from ttmlir_py.dialects.op import TensorOp
 from ttmlir_py.dialects.ttnn.normalization import RowNormOp
 from ttmlir_py.dialects.types import dtype_of, shape_of, spec_of
-from ttmlir_py.hardware.formats import DataType
+from ttmlir_py.hardware.formats import TILE, DataType
+from ttmlir_py.hardware.shapes import swapped
 from ttmlir_py.passes.rewriting import fallback, lowers
 
 
@@ -40,11 +41,32 @@ def _inverse_root(b: Builder, variance: SSAValue, epsilon: float) -> SSAValue:
     return b(ttir.RsqrtOp, b(ttir.AddOp, variance, b.scalar(epsilon, variance)))
 
 
+def _near_zero(b: Builder, x: SSAValue, offset: type[TensorOp], dim: int = -1) -> SSAValue:
+    """Lines of f32 less their maximum or mean, for an op that such an offset does not change.
+
+    The vendor's softmax and layer norm read only 10 bits of fraction, which an offset would use up.
+    """
+    if dtype_of(x) is not DataType.F32:
+        return x
+    return b(ttir.SubtractOp, x, _reduce(b, offset, x, dim))
+
+
 @lowers(ttir.SoftmaxOp)
 def lower_softmax(op: ttir.SoftmaxOp, b: Builder) -> SSAValue:
-    dimension = op.dimension % len(shape_of(op.input))
-    result = b(ttnn.SoftmaxOp, _real(b, op.input), dimension=dimension, numericStable=True)
-    return b.cast(result, dtype_of(op.result))
+    shape = shape_of(op.input)
+    dim = op.dimension % len(shape)
+    x = _near_zero(b, _real(b, op.input), ttir.MaxOp, dim)
+    if dim < len(shape) - 2 or shape[dim] % TILE == 0 or dtype_of(x) is DataType.F32:
+        result = b(ttnn.SoftmaxOp, x, dimension=dim, numericStable=True)
+        return b.cast(result, dtype_of(op.result))
+    # For columns, and above rank 4, the vendor counts tile padding as 0 in a line's maximum. A line
+    # that is all far below 0 would vanish.
+    order = swapped(range(len(shape)), dim, -1)
+    rows = b.permute(x, order)
+    turned = shape_of(rows)
+    rows = b.reshape(rows, (prod(turned[:-3]), *turned[-3:]) if len(shape) > 4 else turned)
+    shares = b(ttnn.SoftmaxOp, rows, dimension=len(shape_of(rows)) - 1, numericStable=True)
+    return b.cast(b.permute(b.reshape(shares, turned), order), dtype_of(op.result))
 
 
 @fallback(ttnn.SoftmaxOp)
@@ -60,8 +82,10 @@ def lower_row_norm(op: ttir.LayerNormOp | ttir.RMSNormOp, b: Builder) -> SSAValu
     shape, width = shape_of(op.input), prod(op.normalized_shape)
     rows = b.reshape(_real(b, op.input), (*shape[: -len(op.normalized_shape)], width))
     affine = [None if v is None else b.reshape(_real(b, v), (width,)) for v in op.inputs[1:]]
-    cls = ttnn.LayerNormOp if isinstance(op, ttir.LayerNormOp) else ttnn.RMSNormOp
-    normal = b(cls, rows, *affine, epsilon=op.epsilon)
+    if isinstance(op, ttir.LayerNormOp):
+        normal = b(ttnn.LayerNormOp, _near_zero(b, rows, ttir.MeanOp), *affine, epsilon=op.epsilon)
+    else:
+        normal = b(ttnn.RMSNormOp, rows, *affine, epsilon=op.epsilon)
     return b.reshape(b.cast(normal, dtype_of(op.result)), shape)
 
 
@@ -83,7 +107,7 @@ def lower_group_norm(op: ttir.GroupNormOp, b: Builder) -> SSAValue:
     order.insert(min(channel_dim, 1), channel_dim)
     planes = b.permute(_real(b, op.input), order)
     count = op.num_groups * (shape[0] if channel_dim else 1)
-    rows = b.reshape(planes, (count, prod(shape) // count))
+    rows = _near_zero(b, b.reshape(planes, (count, prod(shape) // count)), ttir.MeanOp)
     planes = b.reshape(b(ttnn.LayerNormOp, rows, epsilon=op.epsilon), shape_of(planes))
     normal = b.permute(planes, [order.index(dim) for dim in range(len(shape))])
     return b.cast(_affine(b, normal, op.weight, op.bias, channel_dim), dtype_of(op.result))
