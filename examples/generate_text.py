@@ -14,8 +14,9 @@ from rich.console import Console
 from transformers import (
     AutoModelForCausalLM,
     AutoTokenizer,
+    Cache,
     PreTrainedModel,
-    StaticCache,
+    StaticLayer,
     TextStreamer,
 )
 
@@ -29,12 +30,12 @@ class Generator:
 
     def __init__(self, model: PreTrainedModel, prompt: torch.Tensor, count: int, system: str):
         config, self.count = model.config, count
-        heads = config.num_attention_heads
+        heads = getattr(config, "num_key_value_heads", None) or config.num_attention_heads
+        size = getattr(config, "head_dim", None) or config.hidden_size // config.num_attention_heads
         capacity = -(-(prompt.shape[1] + count) // TILE_ROWS) * TILE_ROWS
-        self.empty_cache = StaticCache(config, capacity)
-        self.empty_cache.early_initialization(
-            1, heads, config.hidden_size // heads, model.dtype, model.device
-        )
+        # Not a StaticCache, whose layers with a sliding window count in a Python number.
+        self.empty_cache = Cache([StaticLayer(capacity) for _ in range(config.num_hidden_layers)])
+        self.empty_cache.early_initialization(1, heads, size, model.dtype, model.device)
         first = {"input_ids": prompt, "past_key_values": self.empty_cache, "logits_to_keep": 1}
         further = first | {"input_ids": prompt[:, :1]}
         self.prefill = ttmlir_py.compile(model, first, system=system)

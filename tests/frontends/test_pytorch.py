@@ -303,6 +303,7 @@ class Growing(nn.Module):
         (lambda x, seen: seen.append(x), (X, []), CompileError, "changes an object"),
         (lambda x: torch.complex(x, x), (X,), CompileError, "returns a complex tensor"),
         (nn.Linear(8, 3), (X.long(),), CompileError, "si64 by f32"),
+        (lambda x: x + X[torch.tensor([9])], (X,), CompileError, "index.* fails: index 9"),
         (nn.ReLU, (X,), InputError, "not an instance"),
         (Growing(nn.Buffer), (X, SimpleNamespace(keys=X)), CompileError, "cache.keys is replaced"),
         (Growing(nn.Buffer), (X,), CompileError, "buffer keys another shape"),
@@ -339,6 +340,21 @@ def test_torch_compile_follows_floats():
     compiled = torch.compile(norm, backend=backend, mode="reduce-overhead")
     for epsilon in (0.5, 2.0, 3.0):
         assert_close(compiled(X, epsilon), norm(X, epsilon))
+
+
+def test_torch_compile_keeps_one_copy_of_the_weights_and_the_lines_of_the_model(monkeypatch):
+    from ttmlir_py.api.torch_backend import backend
+    from ttmlir_py.runtime.model import ModelDevice
+
+    uploads, upload = [], ModelDevice.upload
+    monkeypatch.setattr(ModelDevice, "upload", lambda *a: uploads.append(a[2].volume) or upload(*a))
+    model = nn.Linear(8, 100, bias=False)
+    compiled = torch.compile(lambda x: model(x), backend=backend)
+    for x in (X, Y[:3], Y[:2]):
+        assert_close(compiled(x), model(x))
+    assert uploads.count(800) == 1
+    with pytest.raises(CompileError, match=r"digamma.* at .*test_pytorch.py:\d+"):
+        torch.compile(lambda x: x.digamma(), backend=backend)(X)
 
 
 def test_the_backend_is_registered():

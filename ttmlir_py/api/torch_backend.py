@@ -1,19 +1,26 @@
 """`torch.compile(model, backend="ttmlir", options={"system": "n300"})`."""
 
 from collections.abc import Callable, Hashable, Mapping, Sequence
+from functools import partial
 from typing import Any
+from weakref import WeakValueDictionary
 
 import torch
+from torch.fx.traceback import preserve_node_meta
 
 from ttmlir_py.api.compiling import collector_paused
 from ttmlir_py.api.devices import check_backend
 from ttmlir_py.api.torch_programs import TorchProgram
-from ttmlir_py.errors import InputError
+from ttmlir_py.errors import DeviceError, InputError
 from ttmlir_py.frontends.pytorch.tracing import trace
+from ttmlir_py.frontends.torch_tensors import is_torch
 from ttmlir_py.passes.options import Options
+from ttmlir_py.runtime.device import Device
 
-_on_card: list[TorchProgram] = []
-"""The program that opened the vendor's device, which a process can open only once."""
+_on_card: list[Device] = []
+"""The vendor's device, which a process can open only once."""
+_modelled = WeakValueDictionary[str, Device]()
+"""By their options. Programs for other shapes share a device, and so one copy of the weights."""
 
 
 def backend(
@@ -27,33 +34,44 @@ def backend(
     Each set of shapes and Python numbers gets its own program.
     """
     programs: dict[Hashable, TorchProgram] = {}
-
     floats = _unwrap_floats(graph.eval())
-
-    def compile_for(arguments: Sequence[Any]) -> TorchProgram:
-        settings = dict(options or {})  # Read here, where Dynamo does not wrap our errors.
-        kind = check_backend(settings.pop("backend", "model"))
-        chosen = Options.of(**settings)
-        # Dynamo passes a module's weights as arguments, and marks them.
-        tensors = [each for each in arguments if isinstance(each, torch.Tensor)]
-        weights = {n for n, each in enumerate(tensors) if _is_weight(each)}
-        device = _on_card[0].device if kind == "ttnn" and _on_card else None
-        with collector_paused():
-            traced = trace(graph.forward, arguments)._replace(parameters=weights)
-            program = TorchProgram(traced, chosen, kind, device)
-        if kind == "ttnn" and not _on_card:
-            _on_card.append(program)
-        return program
 
     @torch.compiler.disable
     def run(*arguments: Any) -> Any:
         arguments = tuple(a.item() if n in floats else a for n, a in enumerate(arguments))
-        key = tuple((a.shape, a.dtype) if isinstance(a, torch.Tensor) else a for a in arguments)
+        key = tuple((a.shape, a.dtype) if is_torch(a) else repr(a) for a in arguments)
         if key not in programs:
-            programs[key] = compile_for(arguments)
+            programs[key] = _compile(graph, arguments, dict(options or {}))
         return [_refusing_gradients(result, arguments) for result in programs[key](*arguments)]
 
     return run
+
+
+def _compile(
+    graph: torch.fx.GraphModule, arguments: Sequence[Any], options: dict[str, Any]
+) -> TorchProgram:
+    kind = check_backend(options.pop("backend", "model"))
+    chosen = Options.of(**options)
+
+    def forward(*values: Any) -> Any:
+        with preserve_node_meta():  # It holds the lines of the model.
+            return torch.fx.Interpreter(graph).run(*values)
+
+    # Dynamo passes a module's weights as arguments, and marks them.
+    weights = {n for n, each in enumerate(filter(is_torch, arguments)) if _is_weight(each)}
+    with collector_paused():
+        traced = trace(forward, arguments)._replace(parameters=weights)
+        build = partial(TorchProgram, traced, chosen, kind)
+        if kind == "ttnn":
+            program = build(_on_card[0] if _on_card else None)
+            _on_card[:] = [program.device]
+            return program
+        try:
+            program = build(_modelled.get(repr(chosen)))
+        except DeviceError:  # It needs more L1-small than that device has.
+            program = build(None)
+    _modelled[repr(chosen)] = program.device
+    return program
 
 
 def _unwrap_floats(graph: torch.fx.GraphModule) -> set[int]:

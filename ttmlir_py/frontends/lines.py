@@ -7,7 +7,7 @@ from types import FrameType
 
 from ttmlir_py.dialects.diagnostics import Position
 
-FRONT_ENDS = os.path.dirname(__file__) + os.sep
+PACKAGE = os.path.dirname(os.path.dirname(__file__)) + os.sep
 _PYTHON = os.path.dirname(os.__file__)
 
 Prefixes = tuple[str, ...]
@@ -15,10 +15,10 @@ Prefixes = tuple[str, ...]
 
 
 def first_line(frames: Iterable[tuple[FrameType, int]], framework: Prefixes) -> Position | None:
-    """`frames` run outwards. The model's end where a front end called it."""
+    """`frames` run outwards. The model's end where this package called it."""
     for frame, line in frames:
         file = frame.f_code.co_filename
-        if file.startswith(FRONT_ENDS):
+        if file.startswith(PACKAGE):
             break
         if not file.startswith((*framework, "<frozen")) and os.path.dirname(file) != _PYTHON:
             return Position(file, line, 1)

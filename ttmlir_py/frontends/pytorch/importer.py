@@ -40,6 +40,7 @@ _TAKE_ITEMS = {
     for name in ("add.Tensor", "sub.Tensor", "mul.Tensor", "div.Tensor", "select.int")
 }
 """The ops whose converters take a tensor in the place of a number."""
+_VIEWS = (torch.ops.aten.view.default, torch.ops.aten._unsafe_view.default)
 _FAILED: Any = object()
 """What an op that cannot be converted gives, so that the others can still be looked at."""
 
@@ -71,6 +72,19 @@ def _needed(graph: Graph) -> set[Node]:
 def _is_complex(node: Node) -> bool:
     examples = (each.meta.get("val") for each in (node, *node.all_input_nodes))
     return any(isinstance(each, torch.Tensor) and each.is_complex() for each in examples)
+
+
+def _evaluated(node: Node, known: Mapping[Node, Any]) -> Any:
+    # Real kernels may give other strides than the trace foresaw, and then a view is refused.
+    op = torch.reshape if node.target in _VIEWS else node.target
+    assert callable(op)
+    arguments, keywords = map_arg((node.args, node.kwargs), known.__getitem__)
+    try:
+        result: Any = op(*arguments, **keywords)
+    except (RuntimeError, IndexError) as error:
+        raise CompileError(f"{node.target} fails: {error}", str(origin_of(node))) from None
+    # Or else whatever the memory held would reach the binary.
+    return result.zero_() if converter_for(op) is empty else result
 
 
 class _Importer:
@@ -188,11 +202,7 @@ class _Importer:
         is_large = sum(each.numel() * each.itemsize for each in examples) > _MOST_FOLDED_BYTES
         if is_large and converter_for(node.target):
             return False
-        assert callable(node.target)
-        arguments, keywords = map_arg((node.args, node.kwargs), self._known.__getitem__)
-        self._known[node] = node.target(*arguments, **keywords)
-        if converter_for(node.target) is empty:
-            self._known[node].zero_()  # Or else whatever the memory held would reach the binary.
+        self._known[node] = _evaluated(node, self._known)
         return True
 
     def _convert(self, node: Node) -> Any:

@@ -10,7 +10,7 @@ import torch
 from torch.fx import Node
 
 from ttmlir_py.dialects.diagnostics import Origin, Position
-from ttmlir_py.frontends.lines import FRONT_ENDS, first_line
+from ttmlir_py.frontends.lines import PACKAGE, first_line
 
 PYTORCH = (os.path.dirname(torch.__file__) + os.sep, "<eval_with_key>")
 _FRAME = re.compile(r'File "([^"]+)", line (\d+)')
@@ -24,7 +24,7 @@ def without_root(path: str) -> str:
 def origin_of(node: Node) -> Origin:
     modules = list((node.meta.get("nn_module_stack") or {}).values())
     frames = _FRAME.findall(node.meta.get("stack_trace") or "")
-    lines = [Position(f, int(n), 1) for f, n in frames if not f.startswith((*PYTORCH, FRONT_ENDS))]
+    lines = [Position(f, int(n), 1) for f, n in frames if not f.startswith((*PYTORCH, PACKAGE))]
     return Origin(without_root(modules[-1][0] if modules else "") or node.name, tuple(lines[-1:]))
 
 

@@ -14,7 +14,7 @@ from ttmlir_py.dialects.diagnostics import Diagnostic, Origin, SourceError, loca
 from ttmlir_py.dialects.parser import parse_module
 from ttmlir_py.dialects.parser.locations import Locations
 from ttmlir_py.errors import CompileError, InputError
-from ttmlir_py.frontends.lines import FRONT_ENDS, line_that_raised
+from ttmlir_py.frontends.lines import PACKAGE, line_that_raised
 from ttmlir_py.frontends.stablehlo.importer import convert_module
 from ttmlir_py.frontends.stablehlo.parser import StableHLOParser
 from ttmlir_py.hardware.params import Dense
@@ -167,7 +167,7 @@ def _lowered(closed: ClosedJaxpr) -> str:
 
 def _in_model(origin: Origin) -> Origin:
     """Nobody sees the text, so ops and errors point only at the model's own lines."""
-    lines = tuple(line for line in origin.positions[:1] if not line.file.startswith(FRONT_ENDS))
+    lines = tuple(line for line in origin.positions[:1] if not line.file.startswith(PACKAGE))
     return Origin(origin.name.removeprefix("jit(main)/"), lines)
 
 
