@@ -318,6 +318,10 @@ def test_matches_pytorch(name, kept_binaries):
         )
 
 
+def test_indices_that_come_from_floats_stay_on_the_device():
+    assert not compile_row("sampling")[0].usage().host_ops
+
+
 def test_random_numbers_have_their_distributions():
     def draw(x):
         picks = torch.multinomial(x[0, :3] + tensor([1.0, 0, 3]), 2000, replacement=True)

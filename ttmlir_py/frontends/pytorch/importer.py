@@ -76,11 +76,10 @@ def _is_complex(node: Node) -> bool:
 
 def _evaluated(node: Node, known: Mapping[Node, Any]) -> Any:
     # Real kernels may give other strides than the trace foresaw, and then a view is refused.
-    op = torch.reshape if node.target in _VIEWS else node.target
-    assert callable(op)
+    op: Any = torch.reshape if node.target in _VIEWS else node.target
     arguments, keywords = map_arg((node.args, node.kwargs), known.__getitem__)
     try:
-        result: Any = op(*arguments, **keywords)
+        result = op(*arguments, **keywords)
     except (RuntimeError, IndexError) as error:
         raise CompileError(f"{node.target} fails: {error}", str(origin_of(node))) from None
     # Or else whatever the memory held would reach the binary.

@@ -88,7 +88,8 @@ def _linear_index(b: NodeBuilder, indices: Sequence[SSAValue], sizes: Sequence[i
         terms = ((b.known[index] + size * (b.known[index] < 0)) * s for index, size, s in triples)
         return b.computed(reduce(torch.add, terms))
     offsets = []
-    for index, size, stride in triples:
+    for wide, size, stride in triples:
+        index = b.cast(wide, DataType.I32)  # To compare all 64 bits could take it to the host.
         is_negative, wrapped = b.apply(ttir.LessThanOp, index, 0), b.apply(ttir.AddOp, index, size)
         offsets.append(b.scaled(b.where(is_negative, wrapped, index, dtype=DataType.I32), stride))
     return reduce(partial(b.apply, ttir.AddOp), offsets)
