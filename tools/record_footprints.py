@@ -24,10 +24,13 @@ from tools.isolation import Ended, isolated
 @click.argument("files", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path))
 @click.option("--system", required=True, help="The preset that the mock stands for.")
 @click.option("--count", "wanted", default=200, help="How many calls.")
+@click.option("--op", "ops", multiple=True, help="Vary only this op; may be repeated.")
 @click.option("--seed", default=0)
-def main(files: tuple[Path, ...], system: str, wanted: int, seed: int) -> None:
+def main(
+    files: tuple[Path, ...], system: str, wanted: int, ops: tuple[str, ...], seed: int
+) -> None:
     rows = [json.loads(line) for path in files for line in path.read_bytes().splitlines()]
-    rows = [row for row in rows if not row["op"].startswith("recipe.")]
+    rows = [row for row in rows if row["op"] in ops or not (ops or "recipe." in row["op"])]
     random = Random(seed)
     calls = list(
         islice(filter(None, (varied(random.choice(rows), random) for _ in count())), wanted)

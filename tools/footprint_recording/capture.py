@@ -2,7 +2,8 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from functools import partial
 from itertools import product
 from typing import Any
 
@@ -33,15 +34,16 @@ def result_of(row: Row) -> Row:
         dispatch_core_config=ttnn.DispatchCoreConfig(ttnn.DispatchCoreType.WORKER),
     )
     try:
-        _call(row, ttnn, device)
+        call = _bound(row, ttnn, device)
+        call()
         device.clear_program_cache()
         # Only this mode shows the buffers, and only a dispatch shows every overflow.
         graph.begin_graph_capture(graph.RunMode.NO_DISPATCH)
         try:
-            _call(row, ttnn, device)
+            call()
         finally:
             nodes = graph.end_graph_capture()
-    except RuntimeError as error:
+    except RuntimeError as error:  # Also when an operand does not fit.
         return {"ok": False, "error": library.vendor_error(error).message}
     finally:
         ttnn.close_mesh_device(device)
@@ -67,7 +69,8 @@ def _cores(ranges: str) -> Iterator[tuple[int, int]]:
         yield from product(range(x0, x1 + 1), range(y0, y1 + 1))
 
 
-def _call(row: Row, ttnn: Any, device: Any) -> None:
+def _bound(row: Row, ttnn: Any, device: Any) -> Callable[[], object]:
+    """The operands exist before any capture, since the vendor chooses by the L1 that is free."""
     op, tensors = row["op"], [_tensor(tensor, ttnn, device) for tensor in row["inputs"]]
     keywords = {name: _argument(name, value, ttnn) for name, value in row["kwargs"].items()}
     positional = [keywords.pop(name) for name in _POSITIONAL if name in keywords]
@@ -84,7 +87,7 @@ def _call(row: Row, ttnn: Any, device: Any) -> None:
     keywords |= {name: tensor for name, tensor in zip(names, tensors, strict=False) if name}
     tensors = [tensor for name, tensor in zip(names, tensors, strict=False) if not name]
     function = getattr(ttnn, op, None) or getattr(ttnn.transformer, op)
-    function(*([tensors] if op == "concat" else tensors), *positional, **keywords)
+    return partial(function, *([tensors] if op == "concat" else tensors), *positional, **keywords)
 
 
 def _tensor(tensor: Row, ttnn: Any, device: Any) -> Any:

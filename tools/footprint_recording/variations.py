@@ -1,4 +1,4 @@
-"""A recorded call again, with other sizes and types. It stays a call that makes sense."""
+"""A recorded call again, with other sizes, types and memories. It stays a call that makes sense."""
 
 from copy import deepcopy
 from math import prod
@@ -22,6 +22,8 @@ def varied(row: Row, random: Random) -> Row | None:
     inputs, kwargs = row["inputs"], row["kwargs"]
     if random.random() < 0.3:
         _retype(inputs, random)
+    if random.random() < 0.15 and inputs[0]["memory"] == "dram":
+        inputs[0]["memory"] = "l1"
     if "kernel_size" in kwargs:
         _resize_image(inputs, kwargs, random)
     elif not _has_fixed_blocks(row):
@@ -92,4 +94,11 @@ def _resize_image(inputs: list[Row], kwargs: Row, random: Random) -> None:
     pixels = kwargs["batch_size"] * prod(kwargs[name] for name in sides)
     if is_pool:
         kwargs["channels"] = _near(kwargs["channels"], random, random.random() < 0.7)
+    elif kwargs.get("groups", 1) == 1 and random.random() < 0.5:
+        keep_tiles = random.random() < 0.7
+        for name in ("in_channels", "out_channels"):
+            kwargs[name] = _near(kwargs[name], random, keep_tiles)
+        inputs[1]["shape"][:2] = kwargs["out_channels"], kwargs["in_channels"]
+        for bias in inputs[2:]:
+            bias["shape"][-1] = kwargs["out_channels"]
     inputs[0]["shape"] = [1, 1, pixels, kwargs["channels" if is_pool else "in_channels"]]

@@ -177,7 +177,8 @@ def _softmax_bytes(call: Call, chunks: _Chunks) -> int:
         tiles, result_rows = tiles + has_sink * rows, rows
     else:
         # The streaming kernel writes out a row or two of tiles at a time.
-        in_pairs = rows > 1 and (largest_divisor(size, 8) <= 4 or rows % 2 == size % 4 == 0)
+        two_rows_fit = size % 4 == 0 or (size % 3 == 0 and size % 7 != 0)
+        in_pairs = rows > 1 and (largest_divisor(size, 8) <= 4 or (two_rows_fit and rows % 2 == 0))
         tiles, result_rows = tiles + has_sink + 1, 4 if in_pairs else 2
     return sums + tiles * _BF16_TILE + result_rows * size * call.output.dtype.tile_bytes
 

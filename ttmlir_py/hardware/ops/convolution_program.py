@@ -22,6 +22,8 @@ from ttmlir_py.hardware.tensors import Layout, Scheme, TensorSpec
 from ttmlir_py.hardware.windows import Window, window_of
 
 _SCRATCHPAD_BYTES = 64
+_NEAR_TIE = 1.005
+"""The vendor's own estimates may rank schemes this close either way, so the larger is assumed."""
 
 
 def window_of_call(call: Call) -> Window:
@@ -83,7 +85,10 @@ class Convolution(NamedTuple):
             return self.run_as(Scheme(asked or shard_of(self.operand).scheme))
         height, width, block = map(self.run_as, Scheme)
         spans_a_row = max(block.split.cores, shard_of(block.shards).core_count) >= self.chip.grid.x
-        return min([height, *[block] * spans_a_row, width], key=self.program_demand)
+        runs = [height, *[block] * spans_a_row, width]
+        tie = min(map(self.program_demand, runs)) * _NEAR_TIE
+        rivals = (run for run in runs if self.program_demand(run) <= tie)
+        return max(rivals, key=lambda run: (run.program_bytes, -self.program_demand(run)))
 
     def program_demand(self, run: Run) -> int:
         return run.halo_bytes + run.program_bytes + bank_bytes(run.result, self.chip)

@@ -120,7 +120,7 @@ class _Pool(NamedTuple):
 
 @rule("max_pool2d", "avg_pool2d")
 class PoolRule(Rule):
-    """A call that names its scheme, or has a sharded input, is never sliced through DRAM."""
+    """A call that names its scheme must fit whole, though the vendor might slice it."""
 
     def candidates(self, request: Call, target: Target) -> Iterator[Call]:
         x, chip = request.input(0), target.chip

@@ -1,6 +1,7 @@
 """Rules of the ops that cut, join and pad."""
 
 from collections.abc import Iterable, Sequence
+from operator import mod
 
 from ttmlir_py.hardware.calls import Call, Refused, Target, rule
 from ttmlir_py.hardware.formats import TILE, DataType, ceil_div, round_up
@@ -130,7 +131,7 @@ def concat(
             run.program(result, needed, result.tile_rows)
             return result
     if first.is_tiled and not splits_tiles:
-        return _join_pages(run, parts, dim, memory)
+        return _concat_aligned(run, parts, dim, memory)
     element_bytes = in_rows(first).dtype.element_bytes
     alignment = run.alignment(first, result)
     is_tall = round_up(first.height * element_bytes, alignment) > run.chip.usable_l1
@@ -138,9 +139,9 @@ def concat(
         return _concat_in_bands(run, parts, memory, run.chip.usable_l1 // (2 * element_bytes))
     if first.is_tiled:
         rows = [untilize_with_unpadding(run, part, in_rows(part)) for part in parts]
-        joined = _concat_rows(run, rows, dim, memory)
+        joined = _concat_aligned(run, rows, dim, memory)
         return tilize_with_padding(run, joined, joined.with_layout(Layout.TILE))
-    return _concat_rows(run, parts, dim, memory)
+    return _concat_aligned(run, parts, dim, memory)
 
 
 def _joined(parts: Sequence[TensorSpec], dim: int, memory: Memory | None) -> TensorSpec:
@@ -148,11 +149,12 @@ def _joined(parts: Sequence[TensorSpec], dim: int, memory: Memory | None) -> Ten
     return parts[0].with_shape(shape).with_memory(memory)
 
 
-def _concat_rows(
+def _concat_aligned(
     run: Launches, parts: Sequence[TensorSpec], dim: int, memory: Memory | None
 ) -> TensorSpec:
-    """Rows that end unaligned are joined as columns."""
-    if dim < parts[0].rank - 1 or not any(p.page_bytes % run.alignment(p) for p in parts):
+    """Rows that end unaligned are joined as columns. In tiles, only rows of single bytes can."""
+    row_bytes = (part.width * max(part.dtype.element_bytes, 1) for part in parts)
+    if dim < parts[0].rank - 1 or not any(map(mod, row_bytes, map(run.alignment, parts))):
         return _join_pages(run, parts, dim, memory)
     matrices = (part.with_shape((1, *part.shape)) for part in parts)
     joined = _join_pages(run, [transpose(run, m, -2, -1) for m in matrices], dim, memory)

@@ -7,15 +7,17 @@ time. Programs from elsewhere leave it to the vendor, which is modelled here wit
 from collections.abc import Callable
 from itertools import pairwise
 
+from ttmlir_py.hardware.allocator import bank_bytes
 from ttmlir_py.hardware.calls import Call, Footprint, Refused
 from ttmlir_py.hardware.formats import TILE, ceil_div, round_up
-from ttmlir_py.hardware.ops.window_shards import Run
+from ttmlir_py.hardware.ops.window_shards import Run, halo_dtype, shard_of
 from ttmlir_py.hardware.params import Params
 from ttmlir_py.hardware.system import Chip
-from ttmlir_py.hardware.tensors import Space
+from ttmlir_py.hardware.tensors import Layout, Scheme, Space
 from ttmlir_py.hardware.windows import Window
 
 _USUAL_L1_SMALL = 32 * 1024
+_TILE_ROWS_READ = 4
 _DIMENSIONS = {"dram_height": 0, "dram_width": 1}
 _NARROW_IMAGE = 200
 """Tiled results narrower than this are sliced by height, since widths are rounded to tiles."""
@@ -74,7 +76,7 @@ def _slices(window: Window, dim: int, count: int, is_tiled: bool) -> list[Window
 def sliced_footprint(call: Call, runs: list[Run], chip: Chip, tables_in_dram: bool) -> Footprint:
     """Each slice is read from DRAM into shards, and its result is written back."""
     output = call.output
-    parts = {run: run.footprint(output, chip, tables_in_dram, True) for run in set(runs)}
+    parts = {run: _slice_footprint(call, run, chip, tables_in_dram) for run in set(runs)}
     cb_bytes = max(part.cb_bytes for part in parts.values())
     peak = max(part.cb_bytes + part.l1_scratch for part in parts.values())
     # Tiled images are unflattened and flattened by copies, with each line padded to whole tiles.
@@ -92,4 +94,32 @@ def sliced_footprint(call: Call, runs: list[Run], chip: Chip, tables_in_dram: bo
         dram_scratch=sum(copies),
         dram_retained=sum(part.dram_retained for part in parts.values()),
         programs=sum(parts[run].programs for run in runs) + 2,
+    )
+
+
+def _slice_footprint(call: Call, run: Run, chip: Chip, tables_in_dram: bool) -> Footprint:
+    """The programs that read and write the slice take the place of the one that shards it."""
+    x, output, row = call.input(0), call.output, run.halo_row_bytes
+    shards = run.shards.with_layout(Layout.ROW_MAJOR)
+    read = run._replace(operand=shards, shards=shards)
+    needs = read.footprint(output, chip, tables_in_dram, True)
+    alignment = chip.noc_dram_address_align_bytes
+    if x.is_tiled:
+        pair = x.dtype.tile_bytes + halo_dtype(x.dtype).tile_bytes
+        reading = _TILE_ROWS_READ * ceil_div(shard_of(shards).columns, TILE) * pair + row
+    else:
+        is_aligned = x.page_bytes % alignment == row % alignment == 0
+        reading = row + (0 if is_aligned else 2 * (round_up(row, alignment) + alignment))
+    is_gathered = run.split.scheme is Scheme.WIDTH and not output.is_tiled
+    writing = 2 * round_up(output.page_bytes, alignment) * is_gathered
+    cb_bytes = max(needs.cb_bytes, reading, writing)
+    halo_and_shards = bank_bytes(shards, chip) + read.halo_bytes + read.halo_program_bytes
+    peak = max(
+        needs.cb_bytes + needs.l1_scratch,
+        halo_and_shards,
+        reading + bank_bytes(shards, chip),
+        writing + bank_bytes(run.result, chip),
+    )
+    return needs._replace(
+        cb_bytes=cb_bytes, l1_scratch=peak - cb_bytes, programs=needs.programs + 1
     )
