@@ -274,9 +274,11 @@ FUNCTIONS = {
     "sides too long to square": (
         torch.hypot, tensor([3e25, 0, inf, 1]), tensor([-4e25, 0, inf, 0]),
     ),
-    "sampling": (
-        lambda x, grid: F.grid_sample(x, grid, align_corners=False), IMAGE, randn(2, 3, 3, 2),
-    ),
+    "sampling": (lambda x, volume, grid: (
+        F.grid_sample(x, grid[..., :2], align_corners=False),
+        F.grid_sample(x, grid[..., :2], "bicubic", "reflection", True),
+        F.grid_sample(volume, grid[None], "nearest", "border", False),
+    ), IMAGE, VOLUME, randn(2, 3, 3, 3)),
 }
 # fmt: on
 

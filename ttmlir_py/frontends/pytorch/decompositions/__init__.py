@@ -14,8 +14,8 @@ aten: Any = torch.ops.aten
 
 _BORROWED = """
     _addmm_activation _batch_norm_no_update _log_softmax _native_batch_norm_legit addmv bucketize
-    col2im dist grid_sampler_2d linalg_vector_norm narrow_copy
-    native_batch_norm native_group_norm native_layer_norm permute_copy reflection_pad1d
+    col2im dist linalg_vector_norm narrow_copy native_batch_norm native_group_norm
+    native_layer_norm permute_copy reflection_pad1d
     reflection_pad2d reflection_pad3d replication_pad1d replication_pad2d replication_pad3d
     unbind_copy upsample_bicubic2d upsample_bilinear2d upsample_trilinear3d view_copy
 """
