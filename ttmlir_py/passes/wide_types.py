@@ -45,7 +45,7 @@ def separate_wide_values(function: FuncOp) -> None:
     arguments: dict[SSAValue, Range] = {value: _held_range(value) for value in integers}
     ranges = _ranges(ops, arguments)
     wide = _wide_values(ops, ranges)
-    if limited := _with_headroom(wide, ranges, arguments):
+    if limited := _with_headroom(ops, wide, ranges, arguments):
         fewer = _wide_values(ops, _ranges(ops, {**arguments, **limited}))
         if fewer != wide:
             wide = fewer
@@ -110,31 +110,25 @@ def _is_index(op: Operation, position: int) -> bool:
     return isinstance(op, ttir.CacheWrite) and position > 1
 
 
-def _with_headroom(wide: set[SSAValue], ranges: Ranges, arguments: Ranges) -> Ranges:
-    """Narrower ranges for the arguments of wide values that only just leave 32 bits."""
-    limited: dict[SSAValue, Range] = {}
+def _with_headroom(
+    ops: Sequence[TensorOp], wide: set[SSAValue], ranges: Ranges, arguments: Ranges
+) -> Ranges:
+    """Narrower ranges for the arguments behind wide values that only just leave 32 bits."""
+    margins: dict[SSAValue, int] = {}
     for value in wide:
         held, own = _held_range(value), ranges[value]
-        excess = max(held.least - own.least, own.most - held.most)
-        if excess > _LARGEST_OFFSET:
-            continue
-        for argument in _full_sources(value, ranges) & arguments.keys():
-            least, most = arguments[argument]
-            before = limited.get(argument, arguments[argument])
-            least = max(before.least, least and least + excess)
-            limited[argument] = Range(least, min(before.most, most - excess))
-    return limited
-
-
-def _full_sources(value: SSAValue, ranges: Ranges) -> set[SSAValue]:
-    """The tensors behind `value` whose elements may be about as large as 32 bits allow."""
-    found, pending = set(), [value]
-    while pending:
-        value = pending.pop()
-        if value not in found and value in ranges and ranges[value].magnitude > _LARGEST_OFFSET:
-            found.add(value)
-            pending += value.owner.operands if isinstance(value.owner, TensorOp) else ()
-    return found
+        if (excess := max(held.least - own.least, own.most - held.most)) <= _LARGEST_OFFSET:
+            margins[value] = excess
+    for op in reversed(ops):
+        if margin := max((margins.get(result, 0) for result in op.results), default=0):
+            for value in op.operands:
+                if value in ranges and ranges[value].magnitude > _LARGEST_OFFSET:
+                    margins[value] = max(margins.get(value, 0), margin)
+    return {
+        value: Range(least and least + margins[value], most - margins[value])
+        for value, (least, most) in arguments.items()
+        if value in margins
+    }
 
 
 def _record_limits(function: FuncOp, limited: Ranges) -> None:

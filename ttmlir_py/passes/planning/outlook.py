@@ -17,6 +17,7 @@ from ttmlir_py.passes.planning.routes import on_host
 from ttmlir_py.passes.planning.values import Values
 
 _USERS_WEIGHED = 3
+_MOST_OPERANDS = 16
 _HORIZON = 3
 """Ops along each path. Any form is one conversion from any other, so further ones hardly matter."""
 
@@ -60,7 +61,7 @@ class Outlook:
         return min(distinct, key=lambda choice: self._total(op, choice, memory, _HORIZON))
 
     def _total(self, op: TTNNOp, choice: Choice, memory: Memory, horizon: int) -> float:
-        if not (horizon and op.results):
+        if not (horizon and op.results) or any(map(_is_long, _users(op.result))):
             return choice.seconds
         key = op.result, choice.results[0], memory, horizon
         if key not in self._costs:
@@ -72,12 +73,21 @@ class Outlook:
     ) -> float:
         """If each makes its best choice in turn."""
         seconds = 0.0
-        for use in islice(value.uses, _USERS_WEIGHED):
-            if isinstance(user := use.operation, TTNNOp):
-                choices = _cheapest_for_each_form(self.ranked(user, memory, {value: form}))
-                totals = (self._total(user, choice, memory, horizon - 1) for choice in choices)
-                seconds += min(totals, default=0.0)
+        for user in _users(value):
+            choices = _cheapest_for_each_form(self.ranked(user, memory, {value: form}))
+            totals = (self._total(user, choice, memory, horizon - 1) for choice in choices)
+            seconds += min(totals, default=0.0)
         return seconds
+
+
+def _users(value: SSAValue) -> list[TTNNOp]:
+    users = (use.operation for use in islice(value.uses, _USERS_WEIGHED))
+    return [user for user in users if isinstance(user, TTNNOp)]
+
+
+def _is_long(op: TTNNOp) -> bool:
+    """Ranking a long concat again for each of its operands would take quadratic time."""
+    return len(op.operands) > _MOST_OPERANDS
 
 
 def _cheapest_for_each_form(choices: Sequence[Choice]) -> Iterable[Choice]:
