@@ -1,5 +1,6 @@
 """One trial: a seed's program is compiled with the seed's options, and run."""
 
+import re
 import traceback
 from random import Random
 from typing import Any, NamedTuple
@@ -17,6 +18,7 @@ from ttmlir_py.runtime.inputs import generate_inputs
 from ttmlir_py.runtime.model import ModelDevice
 
 _VENDOR = SharedDevice()
+_INDIVISIBLE = re.compile(r"parallelism=\w+ (cannot|to) divide")
 
 
 class Trial(NamedTuple):
@@ -38,6 +40,10 @@ class Trial(NamedTuple):
         # The vendor's kind of dispatch is fixed for the life of its process.
         if random.random() < 0.15 and not on_vendor:
             options["dispatch"] = "slow"
+        if random.random() < 0.1:
+            options["float_dtype"] = "bf16"
+        if not on_vendor and len(self.system().chips) > 1:
+            options["parallelism"] = random.choice(["data", "tensor"])
         return options
 
 
@@ -55,9 +61,19 @@ def vendor_fault(trial: Trial) -> str:
     return fault(trial, _VENDOR)
 
 
+def _compiled(text: str, system: System, options: dict[str, Any]) -> ttmlir_py.Program:
+    """A program that the chips cannot divide is compiled for one."""
+    try:
+        return ttmlir_py.compile(text, system=system, **options)
+    except ttmlir_py.CompileError as error:
+        if not (options.pop("parallelism", None) and _INDIVISIBLE.search(error.message)):
+            raise
+    return ttmlir_py.compile(text, system=system, **options)
+
+
 def _fault(trial: Trial, vendor: SharedDevice | None) -> str:
     system = trial.system() if vendor is None else vendor.system
-    program = ttmlir_py.compile(trial.text(), system=system, **trial.options(vendor is not None))
+    program = _compiled(trial.text(), system, trial.options(vendor is not None))
     binary = program.binary
     for step in program.usage().host_ops:
         if step.call.input(0).dtype.is_float:
