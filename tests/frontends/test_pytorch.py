@@ -212,6 +212,15 @@ def test_changes_to_arguments_and_buffers_are_written_back(tmp_path):
     assert_close(total, X.numpy())
 
 
+def test_state_in_a_module_that_a_function_names():
+    model, unused = Accumulator(), nn.Linear(2, 2)
+    program = ttmlir_py.compile(lambda x: model(x)[0] * unused.in_features, (X,))
+    assert_close(program(X.clone()), 4 * (1 + X))
+    model.total = Y.clone()
+    unused.reset_parameters()
+    assert_close(program(X.clone()), 4 * (Y + X))
+
+
 class Decoder(nn.Module):
     def __init__(self):
         super().__init__()

@@ -31,9 +31,7 @@ class TorchProgram(Program):
         super().__init__(plan(source(), options, backend, device), backend, device, source)
         self._trace = trace
         self._state = [attrgetter(path) for path in trace.state]
-        self._weights = WeightWatch(
-            trace.holder, {**trace.weights, **trace.closed_over}, trace.state
-        )
+        self._weights = WeightWatch(trace.holder, trace.constants)
         self._table_sizes = table_sizes(trace)
 
     def _bind(

@@ -62,6 +62,10 @@ def converter_for(op: Any, is_complex: bool = False) -> Callable[..., Results] |
     return table.get(name) or table.get(name.rpartition(".")[0])
 
 
+def as_sequence(results: Any) -> Sequence[Any]:
+    return results if isinstance(results, tuple | list) else [results]
+
+
 def data_type(dtype: torch.dtype) -> DataType:
     if dtype not in _DATA_TYPES:
         raise Unsupported(f"on {dtype}")
@@ -96,8 +100,7 @@ class NodeBuilder(MovementBuilder):
     @property
     def spec(self) -> TensorSpec:
         """The type of the node's first result."""
-        example = self.node.meta["val"]
-        return spec_like(example[0] if isinstance(example, tuple | list) else example)
+        return spec_like(as_sequence(self.node.meta["val"])[0])
 
     @property
     def shape(self) -> Shape:

@@ -16,6 +16,7 @@ from torch.fx.experimental.proxy_tensor import make_fx
 
 from ttmlir_py.frontends.pytorch.conversion import converter_for
 from ttmlir_py.frontends.pytorch.decompositions import decomposition_table
+from ttmlir_py.frontends.pytorch.folding import is_random
 
 _PLACE = ("nn_module_stack", "stack_trace")
 
@@ -54,8 +55,7 @@ def _is_final(node: Node) -> bool:
         return True
     if not isinstance(node.target, OpOverload):
         raise _NeedsWholeGraph
-    is_random = torch.Tag.nondeterministic_seeded in node.target.tags
-    is_known = not (node.all_input_nodes or is_random)
+    is_known = not (node.all_input_nodes or is_random(node))
     return is_known or not node.target._schema.returns or converter_for(node.target) is not None
 
 

@@ -22,11 +22,12 @@ from ttmlir_py.errors import CompileError, InputError
 from ttmlir_py.frontends.pytorch.conversion import (
     NodeBuilder,
     Unsupported,
+    as_sequence,
     converter_for,
     data_type,
     spec_like,
 )
-from ttmlir_py.frontends.pytorch.ops.creation import empty
+from ttmlir_py.frontends.pytorch.folding import folded
 from ttmlir_py.frontends.pytorch.places import origin_of, without_root
 from ttmlir_py.frontends.pytorch.tracing import Trace
 from ttmlir_py.frontends.pytorch.trees import is_symbol
@@ -34,13 +35,11 @@ from ttmlir_py.frontends.torch_tensors import UPDATED
 from ttmlir_py.hardware.tensors import TensorSpec
 from ttmlir_py.schemas.records import Role
 
-_MOST_FOLDED_BYTES = 1 << 24
 _TAKE_ITEMS = {
     operator.attrgetter(name)(torch.ops.aten)
     for name in ("add.Tensor", "sub.Tensor", "mul.Tensor", "div.Tensor", "select.int")
 }
 """The ops whose converters take a tensor in the place of a number."""
-_VIEWS = (torch.ops.aten.view.default, torch.ops.aten._unsafe_view.default)
 _FAILED: Any = object()
 """What an op that cannot be converted gives, so that the others can still be looked at."""
 
@@ -56,10 +55,6 @@ def _named(name: str) -> dict[str, Attribute]:
     return {ttcore.NAME: ttcore.DISCARDABLE[ttcore.NAME].encode(name)}
 
 
-def _each(result: Any) -> Sequence[Any]:
-    return result if isinstance(result, tuple | list) else [result]
-
-
 def _needed(graph: Graph) -> set[Node]:
     """Not the checks that PyTorch adds, nor what only they read."""
     needed = {graph.output_node()}
@@ -72,18 +67,6 @@ def _needed(graph: Graph) -> set[Node]:
 def _is_complex(node: Node) -> bool:
     examples = (each.meta.get("val") for each in (node, *node.all_input_nodes))
     return any(isinstance(each, torch.Tensor) and each.is_complex() for each in examples)
-
-
-def _evaluated(node: Node, known: Mapping[Node, Any]) -> Any:
-    # Real kernels may give other strides than the trace foresaw, and then a view is refused.
-    op: Any = torch.reshape if node.target in _VIEWS else node.target
-    arguments, keywords = map_arg((node.args, node.kwargs), known.__getitem__)
-    try:
-        result = op(*arguments, **keywords)
-    except (RuntimeError, IndexError) as error:
-        raise CompileError(f"{node.target} fails: {error}", str(origin_of(node))) from None
-    # Or else whatever the memory held would reach the binary.
-    return result.zero_() if converter_for(op) is empty else result
 
 
 class _Importer:
@@ -147,7 +130,7 @@ class _Importer:
 
     def _return(self, output: Node, names: Mapping[str, str]) -> None:
         specs = self._trace.exported.graph_signature.output_specs
-        pairs = list(zip(specs, _each(output.args[0]), strict=True))
+        pairs = list(zip(specs, as_sequence(output.args[0]), strict=True))
         pairs.sort(key=lambda pair: pair[0].kind is not OutputKind.USER_OUTPUT)
         if any(node.meta["val"].is_complex() for _, node in pairs):
             raise CompileError("the model returns a complex tensor; return its view_as_real")
@@ -176,7 +159,8 @@ class _Importer:
         return self._shared[key]
 
     def _visit(self, node: Node) -> None:
-        if self._fold(node):
+        if (tensors := folded(node, self._known)) is not None:
+            self._known[node] = tensors
             return
         origin = origin_of(node)
         self._builder.node, self._builder.location = node, location(origin)
@@ -185,24 +169,6 @@ class _Importer:
         except (Unsupported, VerifyException) as error:
             self._unsupported[f"{node.target} {error}".strip()].append(origin)
             self._values[node] = _FAILED
-
-    def _fold(self, node: Node) -> bool:
-        """Lets PyTorch work out masks, positions and indices, which then need no conversion."""
-        examples = _each(node.meta.get("val"))
-        sizes = [each.numel() if isinstance(each, torch.Tensor) else None for each in examples]
-        if not all(isinstance(size, int) for size in sizes):
-            return False
-        if isinstance(example := node.meta["val"], torch.Tensor) and sizes == [0]:
-            self._known[node] = torch.empty(example.shape, dtype=example.dtype)
-            return True
-        is_random = torch.Tag.nondeterministic_seeded in getattr(node.target, "tags", ())
-        if is_random or not all(each in self._known for each in node.all_input_nodes):
-            return False
-        is_large = sum(each.numel() * each.itemsize for each in examples) > _MOST_FOLDED_BYTES
-        if is_large and converter_for(node.target):
-            return False
-        self._known[node] = _evaluated(node, self._known)
-        return True
 
     def _convert(self, node: Node) -> Any:
         has_failed = any(self._values.get(each) is _FAILED for each in node.all_input_nodes)
@@ -213,13 +179,13 @@ class _Importer:
         convert = converter_for(node.target, is_complex)
         if has_failed and (convert or is_symbol(example)):
             return _FAILED
-        specs = [] if has_failed else [spec_like(each) for each in _each(example)]
+        specs = [] if has_failed else [spec_like(each) for each in as_sequence(example)]
         if convert is None:
             raise Unsupported("on complex numbers" * is_complex)
         reads_item = any(is_symbol(each.meta.get("val")) for each in node.all_input_nodes)
         if reads_item and node.target not in _TAKE_ITEMS:
             raise Unsupported("on a Python number that comes from a tensor")
-        values = _each(convert(b, *map_arg(_all_arguments(node), self._value)))
+        values = as_sequence(convert(b, *map_arg(_all_arguments(node), self._value)))
         pairs = zip(values, specs, strict=True)
         results = [b.reshape(b.cast(value, spec.dtype), spec.shape) for value, spec in pairs]
         if len(node.users) > 1:

@@ -57,6 +57,15 @@ class Trace(NamedTuple):
         outputs = self.exported.graph_signature.output_specs
         return [spec.target for spec in outputs if spec.kind in kinds and spec.target]
 
+    @property
+    def constants(self) -> dict[str, torch.Tensor]:
+        """The weights that the model reads, and does not write to."""
+        weights, state = self.weights, self.state
+        specs = self.exported.graph_signature.input_specs
+        pairs = zip(specs, self.graph.find_nodes(op="placeholder"), strict=True)
+        read = [spec.target for spec, node in pairs if node.users and spec.target not in state]
+        return {path: weights[path] for path in read if path in weights} | {**self.closed_over}
+
 
 class _Flattened(torch.nn.Module):
     """Calls `flat`. It holds the model so that the exporter finds the weights and their names."""

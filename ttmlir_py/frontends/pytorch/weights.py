@@ -1,7 +1,7 @@
 """The modules that a model runs, and whether their weights are still those that were compiled."""
 
 import inspect
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import suppress
 from functools import partial
 from typing import Any
@@ -11,6 +11,9 @@ from torch.nn import Module
 
 from ttmlir_py.errors import InputError
 from ttmlir_py.frontends.pytorch.places import without_root
+
+_Place = tuple[str, Mapping[str, Any], str, Any]
+"""A path, the dictionary and the key that it ends at, and what was there."""
 
 
 def owner_of(model: Any) -> Module | None:
@@ -37,18 +40,10 @@ def root_of(model: Any) -> Module:
 class WeightWatch:
     """A program's constants share the model's memory, and the device may hold their old values."""
 
-    def __init__(
-        self, holder: Module, tensors: Mapping[str, torch.Tensor], state: Collection[str]
-    ) -> None:
-        """Paths start at `holder`. Those in `state` are read at every call, and so may change."""
-        self._places = [
-            (f"{path}.{name}", members, name, value)
-            for path, module in holder.named_modules()
-            for members in (module._modules, module._parameters, module._buffers)
-            for name, value in members.items()
-            if f"{path}.{name}" not in state
-        ]
-        self._marks = [(path, t, _mark(t)) for path, t in tensors.items() if path not in state]
+    def __init__(self, holder: Module, tensors: Mapping[str, torch.Tensor]) -> None:
+        """`tensors` are the constants, by their paths from `holder`."""
+        self._marks = [(path, tensor, _mark(tensor)) for path, tensor in tensors.items()]
+        self._places = list(_places(holder, {id(tensor) for tensor in tensors.values()}))
 
     def check(self) -> None:
         changed = [path for path, held, name, old in self._places if held.get(name) is not old]
@@ -56,6 +51,15 @@ class WeightWatch:
         if changed:
             name = without_root(changed[0]) or "a tensor that the model closes over"
             raise InputError(f"{name} has changed since the model was compiled; compile again")
+
+
+def _places(module: Module, wanted: Collection[int], path: str = "") -> Iterator[_Place]:
+    """Where the tensors with these ids are held, and the modules on the way to them."""
+    for members in (module._modules, module._parameters, module._buffers):
+        for name, value in members.items():
+            inner = [*_places(value, wanted, f"{path}{name}.")] if isinstance(value, Module) else []
+            if inner or id(value) in wanted:
+                yield from [(path + name, members, name, value), *inner]
 
 
 def _mark(tensor: torch.Tensor) -> tuple[int, int]:
