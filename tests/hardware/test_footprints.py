@@ -1,6 +1,7 @@
 """The footprint rules against the vendor's records, and the command that scores them."""
 
 import json
+from pathlib import Path
 
 import pytest
 from click.testing import CliRunner
@@ -15,6 +16,12 @@ def check(*arguments):
 def test_rules_meet_the_recorded_footprints(shared):
     outcome = check(*sorted((shared / "vendor" / "footprints").glob("*.jsonl")), "--misses")
     assert outcome.exit_code == 0, outcome.output
+
+
+def test_rules_meet_the_rare_forms_that_variations_found():
+    """tools/record_footprints.py recorded these on the vendor's mocks."""
+    outcome = check(Path(__file__).parents[1] / "fixtures/footprints.jsonl", "--misses")
+    assert "100.0% are exact" in outcome.output
 
 
 def tilize_record(**result):

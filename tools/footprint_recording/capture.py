@@ -27,7 +27,6 @@ _POSITIONAL = ("dim1", "dim2", "dims", "shape", "output_tensor_shape", "pad_valu
 def result_of(row: Row) -> Row:
     """The record's `result`: the verdict of a dispatch, and the peak of the captured buffers."""
     ttnn = library.load()
-    graph = ttnn._ttnn.graph
     device = ttnn.open_mesh_device(
         ttnn.MeshShape(1, 1),
         l1_small_size=row["l1_small_size"],
@@ -37,17 +36,24 @@ def result_of(row: Row) -> Row:
         call = _bound(row, ttnn, device)
         call()
         device.clear_program_cache()
-        # Only this mode shows the buffers, and only a dispatch shows every overflow.
-        graph.begin_graph_capture(graph.RunMode.NO_DISPATCH)
-        try:
-            call()
-        finally:
-            nodes = graph.end_graph_capture()
-    except RuntimeError as error:  # Also when an operand does not fit.
+        if "pool" in row["op"]:  # Its check of itself fails on operands from outside a capture.
+            call = lambda: _bound(row, ttnn, device)()  # noqa: E731
+        return {"ok": True, "cb_peak_bytes": max(_peaks(_captured(call, ttnn)), default=0)}
+    except RuntimeError as error:
         return {"ok": False, "error": library.vendor_error(error).message}
     finally:
         ttnn.close_mesh_device(device)
-    return {"ok": True, "cb_peak_bytes": max(_peaks(nodes), default=0)}
+
+
+def _captured(call: Callable[[], object], ttnn: Any) -> list[Row]:
+    """Only this mode shows the buffers, though only a dispatch shows every overflow."""
+    graph = ttnn._ttnn.graph
+    graph.begin_graph_capture(graph.RunMode.NO_DISPATCH)
+    try:
+        call()
+    finally:
+        nodes = graph.end_graph_capture()
+    return nodes
 
 
 def _peaks(nodes: list[Row]) -> Iterator[int]:

@@ -10,7 +10,7 @@ from ttmlir_py.hardware.ops import layout, tilizing
 from ttmlir_py.hardware.ops.tilizing import SINGLE_CORE, Knobs, in_rows
 from ttmlir_py.hardware.params import Params
 from ttmlir_py.hardware.shapes import swapped, with_entry
-from ttmlir_py.hardware.tensors import Layout, TensorSpec
+from ttmlir_py.hardware.tensors import DRAM, Layout, TensorSpec
 
 _CONVERSIONS = {
     "tilize": tilizing.tilize,
@@ -66,6 +66,7 @@ class Steps(list[Call]):
     def concat(self, parts: Sequence[TensorSpec], dim: int) -> TensorSpec:
         x, dim = parts[0], dim % parts[0].rank
         result = x.with_shape(with_entry(x.shape, dim, sum(part.shape[dim] for part in parts)))
+        result = result.with_memory(DRAM)
         splits_tiles = dim >= x.rank - 2 and any(part.shape[dim] % 32 for part in parts)
         return self.add("concat", parts, _repacked(result) if splits_tiles else result, dim=dim)
 

@@ -50,13 +50,13 @@ class Embedding(MovementRule):
         if result.is_tiled and is_whole_tiles(result) and not indices.is_tiled:
             return self._into_tiles(run, indices, rows.with_layout(Layout.TILE))
         alignment = run.alignment(indices)
-        row = min(round_up(rows.page_bytes, alignment), _EMBEDDING_BUDGET)
+        row = round_up(rows.page_bytes, alignment)
         if indices.is_tiled:
-            run.paged(rows, 2 * round_up(rows.page_bytes, alignment) + indices.page_bytes)
+            run.paged(rows, 2 * row + indices.page_bytes)
         else:
             per_read = alignment // indices.dtype.element_bytes
-            depth = 2 if rows.pages > run.chip.cores and 2 * row <= _EMBEDDING_BUDGET else 1
-            run.paged(rows, depth * row + per_read * 32)
+            depth = 2 if rows.pages > run.chip.cores else 1
+            run.paged(rows, min(depth * row, _EMBEDDING_BUDGET) + per_read * 32)
         return to_tiles(run, rows) if result.is_tiled else rows
 
     @staticmethod

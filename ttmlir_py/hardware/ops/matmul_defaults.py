@@ -78,9 +78,11 @@ def default_blocking(product: Product, chip: Chip) -> Blocking | None:
         strategy = Strategy.WIDE if is_wide else Strategy.TALL
         return shrunk(product, spread(product, strategy, grid, pairs, False), room)
 
+    if product.repeats_a:
+        return in_one_dimension(is_wide=False)
     if all(spec.space is Space.DRAM for spec in (product.a, product.b, product.result)):
-        if product.repeats_a or is_narrow(m, n) or min(m, n) == 1:
-            return in_one_dimension(n > m and not product.repeats_a)
+        if is_narrow(m, n) or min(m, n) == 1:
+            return in_one_dimension(is_wide=n > m)
         depth = 1 if k % grid.x else k // grid.x
         return shrunk(product, spread(product, Strategy.GRID, grid, depth, False), room, True)
     sides = divisors(_LARGEST_SQUARE)

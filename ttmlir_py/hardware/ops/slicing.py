@@ -191,7 +191,7 @@ def _join_pages(
         )
         return _join_pages(run, [_join_pages(run, g, dim, memory) for g in groups], dim, memory)
     result = _joined(parts, dim, memory)
-    page = result.page_bytes if result.is_tiled else run.aligned_page(result, parts[0])
+    page = result.page_bytes if result.is_tiled else run.aligned_page(result, *parts)
     return run.paged(result, 2 * page if 2 * page <= run.half_l1 else page)
 
 
