@@ -319,9 +319,3 @@ def role_attribute(role: Role) -> dict[str, Attribute]:
 
 def plan_of(op: Operation) -> Params:
     return discardable(op.attributes, PLAN) or NO_PARAMS
-
-
-def set_plan(op: Operation, plan: Params) -> None:
-    op.attributes.pop(PLAN, None)
-    if plan:
-        set_discardable(op.attributes, PLAN, plan)
