@@ -1,5 +1,6 @@
 """`ttmlir_py.compile` on JAX functions: pytrees, constants, parameters and errors."""
 
+import logging
 from functools import partial
 
 import numpy as np
@@ -72,6 +73,18 @@ def test_a_cache_stays_on_the_device():
         for position in range(2):
             cache = program(cache, X[position], position, keep_on_device=True)
         np.testing.assert_array_equal(cache.numpy(), X)
+
+
+def test_examples_on_the_device_and_values_that_are_fixed():
+    def scale(x, gain, log):
+        return x * gain
+
+    log = logging.getLogger("holds itself")
+    kept = ttmlir_py.compile(jnp.negative, (X,))(X, keep_on_device=True)
+    program = ttmlir_py.compile(scale, (kept, 2, log))
+    np.testing.assert_array_equal(program(kept, 2, log), -2 * X)
+    with pytest.raises(ttmlir_py.InputError, match="gain was fixed as 2"):
+        program(kept, 2.0, log)
 
 
 def test_random_keys():

@@ -67,6 +67,7 @@ def write_through_aliases(x):
     a.add_(1)
     F.dropout(b, training=False).relu_()
     c.split(2)[0].mul_(3)
+    c.data.add_(x.data)
     return view, b, c
 
 

@@ -4,7 +4,7 @@ import gc
 import os
 import sys
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from typing import Any
 
@@ -90,7 +90,11 @@ def _is_pytorch(model: Any, examples: Any) -> bool:
     from ttmlir_py.frontends.pytorch.trees import leaves
     from ttmlir_py.frontends.pytorch.weights import owner_of
 
-    return owner_of(model) is not None or any(is_torch(leaf) for _, leaf in leaves(examples))
+    if owner_of(model) is not None:
+        return True
+    with suppress(InputError):  # JAX takes an object that holds itself as one leaf.
+        return any(is_torch(leaf) for _, leaf in leaves(examples))
+    return False
 
 
 def import_model(model: Any, examples: Any = None) -> Source:

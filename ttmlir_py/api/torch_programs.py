@@ -11,10 +11,11 @@ from ttmlir_py.api.compiling import plan
 from ttmlir_py.api.devices import Backend
 from ttmlir_py.api.program import Keep, Program
 from ttmlir_py.files import StrPath
+from ttmlir_py.frontends.examples import is_tensor
 from ttmlir_py.frontends.pytorch.importer import import_trace
 from ttmlir_py.frontends.pytorch.lookups import check_in_range, table_sizes
 from ttmlir_py.frontends.pytorch.tracing import Trace
-from ttmlir_py.frontends.pytorch.trees import Slot, is_tensor, leaves, mapped
+from ttmlir_py.frontends.pytorch.trees import Slot, leaves, mapped
 from ttmlir_py.frontends.pytorch.weights import WeightWatch
 from ttmlir_py.passes.options import Options
 from ttmlir_py.runtime.device import Device

@@ -18,6 +18,8 @@ def first_line(frames: Iterable[tuple[FrameType, int]], framework: Prefixes) -> 
     """`frames` run outwards. The model's end where this package called it."""
     for frame, line in frames:
         file = frame.f_code.co_filename
+        if frame.f_code.co_name == "__torch_function__":  # It only passes the model's call on.
+            continue
         if file.startswith(PACKAGE):
             break
         if not file.startswith((*framework, "<frozen")) and os.path.dirname(file) != _PYTHON:

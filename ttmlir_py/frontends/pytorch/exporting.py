@@ -1,5 +1,6 @@
 """Runs `torch.export`, and says in the user's terms why it failed."""
 
+import inspect
 import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -11,6 +12,7 @@ from torch.export import ExportedProgram
 from torch.fx import Graph
 from torch.fx.experimental.symbolic_shapes import GuardOnDataDependentSymNode
 from torch.nn.modules import transformer
+from torch.overrides import TorchFunctionMode
 
 from ttmlir_py.errors import CompileError, Error
 from ttmlir_py.frontends.lines import line_that_raised
@@ -18,6 +20,7 @@ from ttmlir_py.frontends.pytorch.decompositions import decomposition_table
 from ttmlir_py.frontends.pytorch.expansion import expanded
 from ttmlir_py.frontends.pytorch.places import PYTORCH
 
+_READ_DATA = inspect.getattr_static(torch.Tensor, "data").__get__
 _ON_VALUES = (GuardOnDataDependentSymNode, DataDependentOutputException)
 
 
@@ -26,7 +29,7 @@ def export(
 ) -> tuple[ExportedProgram, Graph]:
     """The exported program, and its graph decomposed and without writes."""
     try:
-        with torch.no_grad(), warnings.catch_warnings(), _masks_taken_as_given():
+        with torch.no_grad(), warnings.catch_warnings():
             warnings.simplefilter("ignore", FutureWarning)  # PyTorch's own, about its own code.
             exported = torch.export.export(module, tensors)
             _alias_idle_dropouts(exported)
@@ -41,12 +44,20 @@ def export(
 
 
 @contextmanager
-def explaining_decisions() -> Iterator[None]:
-    """Goes around the model, or else the exporter prints the whole graph before such an error."""
+def traceable() -> Iterator[None]:
+    """Goes around the call of the model, within the export."""
     try:
-        yield
-    except _ON_VALUES as error:
+        with _masks_taken_as_given(), _DataAsDetach():
+            yield
+    except _ON_VALUES as error:  # Or else the exporter prints the whole graph before it.
         raise _explained(error) from error
+
+
+class _DataAsDetach(TorchFunctionMode):
+    """The exporter loses track of a tensor at `.data`, which older models often read."""
+
+    def __torch_function__(self, func: Any, types: Any, args: Any = (), kwargs: Any = None) -> Any:
+        return args[0].detach() if func == _READ_DATA else func(*args, **kwargs or {})
 
 
 def _explained(error: Exception) -> CompileError:

@@ -8,7 +8,8 @@ from typing import Any, NamedTuple, Self
 import torch
 
 from ttmlir_py.errors import InputError
-from ttmlir_py.frontends.pytorch.trees import is_same_value, matched
+from ttmlir_py.frontends.examples import is_same_value
+from ttmlir_py.frontends.pytorch.trees import matched
 
 
 class Signature(NamedTuple):

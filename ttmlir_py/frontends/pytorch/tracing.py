@@ -13,7 +13,7 @@ from torch.fx.experimental.proxy_tensor import get_proxy_mode
 
 from ttmlir_py.errors import CompileError, InputError
 from ttmlir_py.frontends.pytorch.assignments import assignments_as_writes
-from ttmlir_py.frontends.pytorch.exporting import explaining_decisions, export
+from ttmlir_py.frontends.pytorch.exporting import export, traceable
 from ttmlir_py.frontends.pytorch.places import record_lines, without_root
 from ttmlir_py.frontends.pytorch.signatures import Signature
 from ttmlir_py.frontends.pytorch.trees import Slot, is_symbol, leaves, mapped, matched, outline
@@ -95,7 +95,7 @@ class _FlatCall:
         versions = [tensor._version for tensor in tensors]
         given = mapped(self._arguments, lambda _, slot: tensors[slot.index])
         keywords = dict(list(given.items())[self._positional :])
-        with assignments_as_writes(self.root, self.assigned), explaining_decisions():
+        with assignments_as_writes(self.root, self.assigned), traceable():
             result = self._model(*list(given.values())[: self._positional], **keywords)
         _check_unchanged(self.outline, given, tensors)
         _check_returnable(result)

@@ -7,10 +7,10 @@ from dataclasses import dataclass, fields, is_dataclass
 from enum import Enum
 from typing import Any
 
-import numpy as np
 import torch
 
 from ttmlir_py.errors import InputError
+from ttmlir_py.frontends.examples import is_same_value, is_tensor
 
 _SEQUENCES = (tuple, list, deque)
 _SYMBOLS = (torch.SymInt, torch.SymFloat, torch.SymBool)
@@ -23,11 +23,6 @@ class Slot:
 
     index: int
     is_argument: bool
-
-
-def is_tensor(value: object) -> bool:
-    """A torch tensor, a NumPy array, or another kind of array, such as a `DeviceTensor`."""
-    return hasattr(type(value), "__array__") and not isinstance(value, np.generic)
 
 
 def is_symbol(value: object) -> bool:
@@ -109,12 +104,3 @@ def matched(template: Any, tree: Any, path: str = "") -> Iterator[tuple[str, Any
         raise InputError(f"argument {path} was fixed as {template!r} by the examples, not {found}")
     for key, child in expected.items():
         yield from matched(child, given[key], _below(path, key))
-
-
-def is_same_value(fixed: Any, given: Any) -> bool:
-    """1 and 1.0 differ, since they give results of different types. NaN equals itself."""
-    if fixed is given:
-        return True
-    if is_tensor(fixed) or is_tensor(given) or isinstance(fixed, float) != isinstance(given, float):
-        return False
-    return bool(fixed == given or (fixed != fixed and given != given))

@@ -14,6 +14,7 @@ from ttmlir_py.dialects.diagnostics import Diagnostic, Origin, SourceError, loca
 from ttmlir_py.dialects.parser import parse_module
 from ttmlir_py.dialects.parser.locations import Locations
 from ttmlir_py.errors import CompileError, InputError
+from ttmlir_py.frontends.examples import is_same_value, is_tensor
 from ttmlir_py.frontends.lines import PACKAGE, line_that_raised
 from ttmlir_py.frontends.stablehlo.importer import convert_module
 from ttmlir_py.frontends.stablehlo.parser import StableHLOParser
@@ -71,7 +72,7 @@ class Trace(NamedTuple):
             state = "was not among the examples" if name in leaves else "is missing"
             raise InputError(f"argument {name} {state}")
         for name, value in self.fixed.items():
-            if isinstance(leaves[name], _ARRAYS) or leaves[name] != value:
+            if isinstance(leaves[name], _ARRAYS) or not is_same_value(value, leaves[name]):
                 raise InputError(
                     f"argument {name} was fixed as {value!r} by the examples; "
                     "give an array there to let it vary"
@@ -101,7 +102,11 @@ def trace(
     given = ((), examples) if isinstance(examples, Mapping) else (examples, {})
     bound = _bound(signature, *given)
     leaves, tree = Arguments.of(bound)
-    arrays = {name: leaf for name, leaf in leaves.items() if isinstance(leaf, _ARRAYS)}
+    arrays = {
+        name: leaf if isinstance(leaf, _ARRAYS) else np.asarray(leaf)
+        for name, leaf in leaves.items()
+        if isinstance(leaf, _ARRAYS) or is_tensor(leaf)
+    }
 
     def call(*values: Any) -> Any:
         filled = leaves | dict(zip(arrays, values, strict=True))
