@@ -29,6 +29,9 @@ class Conversion(layout.ToLayout):
         x = call.input(0)
         if x.sharding:
             return super().trace(run, call)
+        if call.params["low_perf"]:  # One tile at a time on one core, whatever the shape.
+            run.program(call.output, x.dtype.tile_bytes + call.output.dtype.tile_bytes, 1)
+            return call.output
         return _CONVERSIONS[call.op](run, x, call.output, call.params["knobs"])
 
 
@@ -39,10 +42,8 @@ def conversion(record: Record) -> Call:
     result = record.like(in_rows(x) if record.op.startswith("un") else x.with_layout(Layout.TILE))
     columns, rows = kwargs.get("sub_core_grids", (0, 0))
     knobs = Knobs("" if kwargs.get("use_multicore", True) else SINGLE_CORE, columns * rows)
-    if kwargs.get("use_low_perf"):
-        # One tile at a time on one core, whatever the shape.
-        x, result, knobs = x.with_shape((32, 32)), result.with_shape((32, 32)), Knobs(SINGLE_CORE)
-    return Call(record.op, (x,), (result,), Params(knobs=knobs))
+    params = Params(knobs=knobs, low_perf=kwargs.get("use_low_perf", False))
+    return Call(record.op, (x,), (result,), params)
 
 
 class Steps(list[Call]):

@@ -1,6 +1,6 @@
 """The vendor's convolution program: its cores, its blocks and its circular buffers."""
 
-from math import prod
+from math import gcd, prod
 from typing import NamedTuple
 
 from ttmlir_py.hardware.allocator import bank_bytes
@@ -108,13 +108,21 @@ class Convolution(NamedTuple):
             busy_cores(tile_rows, limits.down, self.block_override or 1),
             busy_cores(ceil_div(x.width, alignment), limits.across),
         )
+        if self._is_block_product(scheme):
+            channels = (ceil_div(spec.width, TILE) for spec in (x, self.call.output))
+            split = split._replace(across=largest_divisor(gcd(*channels), limits.across))
         row_unit = 1 if in_rows and scheme is Scheme.WIDTH else TILE
         return self._run_on(split.shard(x, self.chip, alignment, row_unit))
+
+    def _is_block_product(self, scheme: Scheme) -> bool:
+        """The vendor's matmul pads no channels, so its operand and result share their cores."""
+        return self.window.is_pointwise and scheme is Scheme.BLOCK and self.operand.sharding is None
 
     def _run_on(self, shards: TensorSpec) -> Run:
         split, output = Split.of(shard_of(shards)), self.call.output
         limit = Split.limits(split.scheme, self.chip).across
-        split = split._replace(across=busy_cores(ceil_div(output.width, TILE), limit))
+        if not self._is_block_product(split.scheme):
+            split = split._replace(across=busy_cores(ceil_div(output.width, TILE), limit))
         pixels = output.with_shape((1, 1, self.window.output_rows, output.width))
         result = split.shard(pixels, self.chip, TILE, TILE)
         table_bytes = index_bytes(self.window, shard_of(result).rows)

@@ -78,11 +78,9 @@ def default_blocking(product: Product, chip: Chip) -> Blocking | None:
         strategy = Strategy.WIDE if is_wide else Strategy.TALL
         return shrunk(product, spread(product, strategy, grid, pairs, False), room)
 
-    if product.repeats_a:
-        return in_one_dimension(is_wide=False)
     if all(spec.space is Space.DRAM for spec in (product.a, product.b, product.result)):
-        if is_narrow(m, n) or min(m, n) == 1:
-            return in_one_dimension(is_wide=n > m)
+        if product.repeats_a or is_narrow(m, n) or min(m, n) == 1:
+            return in_one_dimension(n > m and not product.repeats_a)
         depth = 1 if k % grid.x else k // grid.x
         return shrunk(product, spread(product, Strategy.GRID, grid, depth, False), room, True)
     sides = divisors(_LARGEST_SQUARE)
@@ -90,6 +88,8 @@ def default_blocking(product: Product, chip: Chip) -> Blocking | None:
     down, across = ceil_div(m, side), ceil_div(n, side)
     if down * across > chip.cores or (down * across == 1 and pairs == 1):
         return None
+    if product.repeats_a:
+        return in_one_dimension(is_wide=False)
     is_on_grid = down * across > 1 and down <= grid.y and across <= grid.x
     if (is_on_grid and down == 1) or (is_narrow(m, n) and n > m):
         return in_one_dimension(is_wide=True)

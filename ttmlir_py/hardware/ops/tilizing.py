@@ -214,7 +214,8 @@ def _generated_untilize(work: _Conversion, x: TensorSpec, forced: str) -> Tensor
         return None
     source, target = x.dtype.tile_bytes, DataType.BF16.tile_bytes
     for inputs, outputs in ((2, 2), (2, 1), (1, 1)):
-        if (inputs + outputs) * tiles * target <= work.room:
+        # As if the result were not yet in L1, which errs high.
+        if (inputs + outputs) * tiles * target <= work.run.room:
             cores = work.rows * ceil_div(work.columns, tiles)
             return work.launch(strategy, tiles, tiles * (inputs * source + outputs * target), cores)
     return None
