@@ -29,6 +29,7 @@ def ttrt() -> NoReturn:
 
 def _compile_and_exit(name: str, module: str) -> NoReturn:
     gc.disable()
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Starting its threads slows NumPy's import.
     os._exit(run(name, module, sys.argv[1:]))
 
 
