@@ -7,7 +7,7 @@ from xdsl.ir import SSAValue
 from ttmlir_py.dialects import ttir, ttnn
 from ttmlir_py.dialects.builder import Builder
 from ttmlir_py.dialects.types import dtype_of, shape_of, spec_of
-from ttmlir_py.hardware.formats import TILE, DataType, ceil_div, round_up
+from ttmlir_py.hardware.formats import FACE, TILE, DataType, ceil_div, round_up
 from ttmlir_py.hardware.tensors import Shape, TensorSpec
 from ttmlir_py.passes.rewriting import fallback, lowers
 
@@ -172,13 +172,31 @@ def lower_chunked(op: ttir.ChunkedScaledDotProductAttentionOp, b: Builder) -> SS
 @lowers(ttir.ScaledDotProductAttentionDecodeOp, ttir.PagedScaledDotProductAttentionDecodeOp)
 def lower_decode(op: ttir.DecodeAttention, b: Builder) -> SSAValue:
     mask, at, sinks = op.inputs[-3:]
+    heads, copies = shape_of(op.query)[2], _copies_of_each_head(op)
+
+    def repeated(value: SSAValue, dim: int) -> SSAValue:
+        if copies == 1:
+            return value
+        return b(ttir.RepeatInterleaveOp, b.slice(value, dim, 0, heads), repeats=copies, dim=dim)
+
     if mask is not None:
-        mask = b.broadcast(mask, ttir.with_entry(shape_of(mask), 2, shape_of(op.query)[2]))
+        mask = repeated(b.broadcast(mask, ttir.with_entry(shape_of(mask), 2, heads)), 2)
     if isinstance(op, ttir.ScaledDotProductAttentionDecodeOp):
         cls, caches = ttnn.ScaledDotProductAttentionDecodeOp, op.inputs[1:3]
     else:
         cls, caches = ttnn.PagedScaledDotProductAttentionDecodeOp, op.inputs[1:4]
-    return b(cls, op.query, *caches, mask, at, sinks, **op.params)
+    mixed = b(
+        cls, repeated(op.query, 2), *caches, mask, at, sinks and repeated(sinks, 0), **op.params
+    )
+    return b.slice(mixed, 2, 0, heads * copies, copies)
+
+
+def _copies_of_each_head(op: ttir.DecodeAttention) -> int:
+    """With heads for only half a tile, the causal kernel takes an `exp` that is out by 3%."""
+    _, _, heads, size = shape_of(op.query)
+    is_whole = size % TILE == shape_of(op.key)[2] % TILE == 0
+    is_fused = is_whole and _has_fused_types(op.query, op.key)
+    return FACE // heads + 1 if heads and op.is_causal and is_fused else 1
 
 
 @lowers(ttir.PagedFlashMultiLatentAttentionDecodeOp)
