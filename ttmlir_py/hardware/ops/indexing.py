@@ -30,7 +30,8 @@ class Embedding(MovementRule):
         indices, table = request.input(0), movable(request.input(1), Layout.ROW_MAJOR)
         if table.page_bytes % target.chip.noc_dram_address_align_bytes:
             # Rows are read rounded up, which at the top of L1 runs past its end.
-            table = table.with_memory(DRAM)
+            # They are rounded as the indices' memory asks, so those must lie with the table.
+            indices, table = indices.with_memory(DRAM), table.with_memory(DRAM)
         inputs = (_as_index(indices, Layout.ROW_MAJOR), table)
         layouts = [Layout.TILE] if is_whole_tiles(request.output) else []
         for layout in (*layouts, Layout.ROW_MAJOR):
@@ -56,6 +57,8 @@ class Embedding(MovementRule):
         else:
             per_read = alignment // indices.dtype.element_bytes
             depth = 2 if rows.pages > run.chip.cores else 1
+            if depth > 1 and 2 * row <= _EMBEDDING_BUDGET and row % run.alignment(table):
+                raise Refused("with indices in L1, it reads rows from DRAM to a misaligned address")
             run.paged(rows, min(depth * row, _EMBEDDING_BUDGET) + per_read * 32)
         return to_tiles(run, rows) if result.is_tiled else rows
 

@@ -190,7 +190,9 @@ class UpsampleRule(Rule):
     def candidates(self, request: Call, target: Target) -> Iterator[Call]:
         x = request.input(0)
         dtype = DataType.BF16 if x.dtype.is_block_float else x.dtype
-        x = x.with_dtype(dtype).with_memory(L1 if x.space is Space.L1 else DRAM)
+        # Pixels are read rounded up, which at the top of L1 runs past its end.
+        is_aligned = x.width * dtype.element_bytes % target.chip.noc_dram_address_align_bytes == 0
+        x = x.with_dtype(dtype).with_memory(L1 if x.space is Space.L1 and is_aligned else DRAM)
         output = request.output.with_dtype(dtype)
         yield request._replace(inputs=(x,), outputs=(output,)).with_layout(Layout.ROW_MAJOR)
 

@@ -18,7 +18,7 @@ from ttmlir_py.hardware.ops.tilizing import (
     untilize_with_unpadding,
 )
 from ttmlir_py.hardware.shapes import with_entry
-from ttmlir_py.hardware.tensors import Layout, Memory, TensorSpec
+from ttmlir_py.hardware.tensors import DRAM, Layout, Memory, TensorSpec
 
 _MERGED_READ = 4096
 """Bytes of short rows that a slice reads at once."""
@@ -192,11 +192,31 @@ def _join_pages(
         return _join_pages(run, [_join_pages(run, g, dim, memory) for g in groups], dim, memory)
     result = _joined(parts, dim, memory)
     page = result.page_bytes if result.is_tiled else run.aligned_page(result, *parts)
+    if not result.is_tiled:
+        _check_row_reads(run, parts, dim, result)
     return run.paged(result, 2 * page if 2 * page <= run.half_l1 else page)
+
+
+def _check_row_reads(
+    run: Launches, parts: Sequence[TensorSpec], dim: int, result: TensorSpec
+) -> None:
+    """The vendor may align its rows for the first part only, and each part for its own memory."""
+    offset, next_row = 0, run.aligned_page(result, parts[0]) * (result.pages > run.chip.cores)
+    for part in parts:
+        if offset % run.alignment(part) or next_row % run.alignment(part):
+            raise Refused("after a part in L1, it reads rows from DRAM to a misaligned address")
+        offset += part.page_bytes * (dim == part.rank - 1)
 
 
 @rule("concat")
 class Concat(MovementRule):
+    def candidates(self, request: Call, target: Target) -> Iterable[Call]:
+        yield from super().candidates(request, target)
+        parts = request.tensors[:-1]
+        if len({part.space for part in parts}) > 1:
+            in_dram = tuple(part.with_memory(DRAM) for part in parts)
+            yield from super().candidates(request._replace(inputs=in_dram), target)
+
     def trace(self, run: Launches, call: Call) -> TensorSpec:
         parts = call.tensors[:-1]
         return concat(run, parts, call.params["dim"] % parts[0].rank, call.output.memory)
