@@ -181,3 +181,15 @@ def test_host_ops_survive_text_and_the_binary(tmp_path):
     [x] = row.inputs()
     values, _ = ttmlir_py.load(tmp_path / "sorted.ttnn").run([x])
     assert values.tolist() == sorted(number * number for number in x.tolist())
+
+
+def test_a_mask_is_counted_on_the_device_and_refused_if_it_is_none():
+    def positions(b, mask):
+        return b(ttir.MultiplyOp, b(ttir.CumSumOp, mask, dim=0), mask)
+
+    text = Row(positions, [i64(4)]).text.replace("<input>}", '<input>, ttir.name = "pad_mask"}')
+    with ttmlir_py.compile(text) as program:
+        assert not program.usage().host_ops
+        assert program(np.array([1, 0, 1, 1])).tolist() == [1, 0, 2, 3]
+        with pytest.raises(InputError, match="holds 100000, but"):
+            program(np.array([100_000, 0, 1, 1]))

@@ -5,6 +5,8 @@ read. Any other is wide: it stays on the host, and so do the ops that make and u
 """
 
 from collections.abc import Mapping, Sequence
+from functools import partial
+from typing import NamedTuple
 
 from xdsl.dialects.func import FuncOp
 from xdsl.ir import Operation, SSAValue, Use
@@ -23,6 +25,7 @@ HELD_AS = {DataType.I64: DataType.I32, DataType.U64: DataType.U32}
 
 _LARGEST_OFFSET = 1 << 24
 """An argument gives up at most this much of its range, so that sums with it stay on the device."""
+_MASK = Range.of_type(DataType.I8)
 _MODULAR = (
     *(ttir.AddOp, ttir.SubtractOp, ttir.MultiplyOp, ttir.NegOp, ttir.SquareOp, ttir.TypecastOp),
     *(ttir.BitwiseAndOp, ttir.BitwiseOrOp, ttir.BitwiseXorOp, ttir.BitwiseNotOp),
@@ -36,6 +39,19 @@ _READ_WHOLE = ((ttir.WhereOp, 0), (ttir.LogicalLeftShiftOp, 1))
 Ranges = Mapping[SSAValue, Range]
 
 
+class _Outcome(NamedTuple):
+    """What follows if the integer arguments keep to their ranges."""
+
+    arguments: Ranges
+    ranges: Ranges
+    wide: set[SSAValue]
+
+    @staticmethod
+    def of(ops: Sequence[TensorOp], arguments: Ranges) -> "_Outcome":
+        ranges = _ranges(ops, arguments)
+        return _Outcome(arguments, ranges, _wide_values(ops, ranges))
+
+
 def separate_wide_values(function: FuncOp) -> None:
     ops = [op for op in function.body.ops if isinstance(op, TensorOp)]
     if not any(dtype_of(r) in HELD_AS for op in ops for r in op.results if is_tensor(r)):
@@ -43,13 +59,14 @@ def separate_wide_values(function: FuncOp) -> None:
     ops = [op for op in ops if not isinstance(op, TTNNOp)]
     integers = [v for v in function.args if is_tensor(v) and not dtype_of(v).is_float]
     arguments: dict[SSAValue, Range] = {value: _held_range(value) for value in integers}
-    ranges = _ranges(ops, arguments)
-    wide = _wide_values(ops, ranges)
-    if limited := _with_headroom(ops, wide, ranges, arguments):
-        fewer = _wide_values(ops, _ranges(ops, {**arguments, **limited}))
-        if fewer != wide:
-            wide = fewer
-            _record_limits(function, limited)
+    outcome = _Outcome.of(ops, arguments)
+    for limits_for in (partial(_masks, function), partial(_with_headroom, ops)):
+        if outcome.wide and (limits := limits_for(outcome)):
+            limited = _Outcome.of(ops, {**outcome.arguments, **limits})
+            if limited.wide != outcome.wide:
+                outcome = limited
+                _record_limits(function, limits)
+    wide = outcome.wide
     for op in ops:
         if not wide.isdisjoint((*op.operands, *op.results)):
             _compute_exactly(op, wide)
@@ -110,10 +127,21 @@ def _is_index(op: Operation, position: int) -> bool:
     return isinstance(op, ttir.CacheWrite) and position > 1
 
 
-def _with_headroom(
-    ops: Sequence[TensorOp], wide: set[SSAValue], ranges: Ranges, arguments: Ranges
-) -> Ranges:
+def _masks(function: FuncOp, outcome: _Outcome) -> Ranges:
+    """Models count and multiply their masks in 64 bits, though those hold only zeros and ones."""
+    entries = zip(function.args, ttcore.argument_attributes(function), strict=True)
+    return {
+        argument: _MASK
+        for argument, entry in entries
+        if argument in outcome.arguments
+        and dtype_of(argument) is DataType.I64
+        and "mask" in (ttcore.discardable(entry, ttcore.NAME) or "")
+    }
+
+
+def _with_headroom(ops: Sequence[TensorOp], outcome: _Outcome) -> Ranges:
     """Narrower ranges for the arguments behind wide values that only just leave 32 bits."""
+    arguments, ranges, wide = outcome
     margins: dict[SSAValue, int] = {}
     for value in wide:
         held, own = _held_range(value), ranges[value]

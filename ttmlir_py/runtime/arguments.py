@@ -55,7 +55,7 @@ def _check_range(arrays: Arrays, port: Port, name: str, mesh: Mesh) -> None:
     for array in chip_values(arrays, mesh):
         for value in array[(array < least) | (array > most)][:1]:
             raise InputError(
-                f"{name} holds {value}, but the 64-bit sums made from it stay within the "
+                f"{name} holds {value}, but the 64-bit arithmetic on it stays within the "
                 f"device's 32 bits only from {least} to {most}"
             )
 
