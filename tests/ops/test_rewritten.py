@@ -35,6 +35,7 @@ from ttmlir_py.passes.registry import run_passes
 from ttmlir_py.passes.verify_memory import verify_memory
 from ttmlir_py.runtime.executor import Executor
 from ttmlir_py.runtime.model import ModelDevice
+from ttmlir_py.runtime.vendor.library import Kind
 
 TWO_SHARDS = Memory(Space.L1, Sharding(Scheme.HEIGHT, (CoreRange(0, 0, 1, 0),), 32, 64))
 
@@ -303,8 +304,10 @@ def test_model(row):
 
 
 @rows
-def test_vendor(row, vendor):
+def test_vendor(row, vendor, vendor_kind):
     """The device itself checks each result's type against the plan."""
+    if vendor_kind is not Kind.MOCK:
+        pytest.skip("needs the mock")
     binary = compiled(row, vendor.system)
     with Executor(binary, vendor.for_binary(binary)) as executor:
         shapes = [result.shape for result in executor.run(row.inputs())]
