@@ -119,6 +119,14 @@ ROWS = [
     decode("decode-mask", bf16, mask=(2, 1, 1, 64)),
     decode("decode-sinks", bf16, sinks=True),
     decode("decode-ragged", bf16, keys=50, size=24, mask=(1, 1, 4, 50)),
+    *(
+        Row(
+            "scaled_dot_product_attention_decode",
+            [bf16(1, 1, 96, 32), *[bf16(1, 12, keys, 32)] * 2, None, i32(1, values=keys - 2), None],
+            id=f"decode-three-tiles-of-heads-{keys}",
+        )
+        for keys in (32, 64, 128)
+    ),
     decode("decode-f32", f32, sinks=True),
     paged_decode("paged", bf16),
     paged_decode("paged-window", bf16, window=20),

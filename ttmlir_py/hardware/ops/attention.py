@@ -216,6 +216,11 @@ class DecodeRule(Rule):
         _, columns, cores = _Chunks.of(call, chip, default)
         refuse_unless(users <= cores, f"{users} users need as many cores, but there are {cores}")
         rows, size, heads = ceil_div(query.height, TILE), query.tile_columns, users * key.shape[1]
+        step = min(rows * columns, chip.dst_tiles(_accumulates_in_f32(call)))
+        refuse_unless(
+            step.bit_count() == 1 and rows * columns % step == 0,
+            "a chunk's tiles of scores must be a power of two, or fill whole registers",
+        )
         most = (call.params.get("program_config") or {}).get("max_cores_per_head_batch")
         helpers = max(1, min(most or _DEFAULT_CORES_PER_HEAD, cores // heads)) - 1
         # With at most 16 heads the library may use half tiles, which this does not count on.
