@@ -35,6 +35,7 @@ def find_cases(paths: Sequence[Path]) -> list[Path]:
 
 
 def _timed(path: Path, settings: Settings) -> tuple[Outcome, float]:
+    warnings.simplefilter("ignore", Note)  # Here, since this may be another process.
     start = process_time()
     return run_case(path, settings), process_time() - start
 
@@ -78,7 +79,6 @@ def main(
     seed: int,
     verbose: bool,
 ) -> None:
-    warnings.simplefilter("ignore", Note)
     if vendor and systems:
         raise click.UsageError("--vendor compiles for the device that it opens; drop --system")
     files = find_cases(paths or [CASES])
