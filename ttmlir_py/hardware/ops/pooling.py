@@ -26,6 +26,8 @@ from ttmlir_py.hardware.windows import Window, window_of
 _TILE_BYTES = DataType.BF16.tile_bytes
 _DIVISOR_BYTES = 6
 """Of the table of divisors, for each output pixel."""
+_VENDORS_CAUTION = 1.03
+"""In recorded calls it slices what would fit by our count, up to this much."""
 _MODEST_SHARE = 2
 """A pool that is sharded by height within this fraction of L1 is sharded no other way."""
 
@@ -176,7 +178,7 @@ def _sliced_runs(pool: _Pool, whole: Run) -> list[Run]:
         pool.window,
         call.params.get("dram_slice_config"),
         call.output.is_tiled,
-        lambda window: pool.demand(run_of(window)),
+        lambda window: int(pool.demand(run_of(window)) * _VENDORS_CAUTION),
         pool.chip,
     )
     slide = pool.window.slides[dim]
