@@ -79,12 +79,15 @@ def scaling_rows(scratch: Path) -> Iterator[list[object]]:
 
 
 def start_rows(scratch: Path) -> Iterator[list[object]]:
-    bare = run(sys.executable, "-c", _BARE_IMPORT, repeats=15).seconds
-    yield ["Importing xDSL's parser and printer", f"{bare:.3f} s", ""]
+    commands = {"Importing xDSL's parser and printer": [sys.executable, "-c", _BARE_IMPORT]}
     for name in ("seeds/simple_subtract", "seeds/matmul_2048", "upstream/models/yolo_v8"):
         source = SHARED / "cases" / f"{name}.mlir"
-        seconds = run(command("ttmlir-opt"), PIPELINE, source, repeats=15).seconds
-        yield [f"`ttmlir-opt` on `{source.name}`", f"{seconds:.3f} s", f"{seconds / bare:.2f}x"]
+        commands[f"`ttmlir-opt` on `{source.name}`"] = [command("ttmlir-opt"), PIPELINE, source]
+    # In turns, so that a change in the machine's speed meets them all alike.
+    rounds = [[run(*words).seconds for words in commands.values()] for _ in range(15)]
+    best = list(map(min, zip(*rounds, strict=True)))
+    for name, seconds in zip(commands, best, strict=True):
+        yield [name, f"{seconds:.3f} s", f"{seconds / best[0]:.2f}x"]
     example, ttrt = Path(__file__).resolve().parents[2] / "examples/mlp.mlir", command("ttrt")
     cold = {"NUMBA_CACHE_DIR": str(scratch / "numba")}
     first = run(ttrt, "run", example, folder=scratch, env=cold).seconds

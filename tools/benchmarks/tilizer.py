@@ -9,13 +9,14 @@ import importlib.util
 import sys
 from collections.abc import Callable, Iterator
 from time import perf_counter
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ttmlir_py.hardware.formats import TILE, DataType
 from ttmlir_py.numerics.dtypes import Array, numpy_dtype
 from ttmlir_py.numerics.tilizer import tilize, untilize
+from ttmlir_py.runtime.vendor import library
 
 SHAPES = [(4544, 18176), (4001, 5003)]
 CONVERSIONS = [
@@ -57,14 +58,13 @@ def vendor_work(array: Array, source: str, dtype: str) -> tuple[Work, Work] | No
     """The vendor's quickest way there and back, from a tensor that it already holds."""
     if importlib.util.find_spec("ttnn") is None:
         return None
-    import ttnn
-
+    ttnn = library.load()
     given, wanted = (getattr(ttnn, VENDOR_TYPES[name]) for name in (source, dtype))
     native = array.astype(np.float32) if source == "bf16" else array
     rows = ttnn.Tensor(tensor=native, data_type=given, layout=ttnn.ROW_MAJOR_LAYOUT)
     is_packed = DataType(dtype).is_block_float
 
-    def there() -> "ttnn.Tensor":
+    def there() -> Any:
         if is_packed and any(size % TILE for size in array.shape):
             return ttnn.to_dtype(rows.to(ttnn.TILE_LAYOUT), wanted)
         converted = rows if source == dtype else ttnn.to_dtype(rows, wanted)

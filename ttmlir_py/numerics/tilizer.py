@@ -146,7 +146,8 @@ def _in_pieces(work: Callable[[Any, Array, Array], None], array: Array, pages: A
 def _pieces(array: Array, pages: Array) -> Iterator[tuple[Array, Array]]:
     """Views of the array with their tiles: whole matrices, rows of tiles, or parts of one row."""
     is_one_row = len(pages) == ceil_div(array.shape[-1], TILE)
-    most = _TRANSPOSED_TILES if _is_transposed(array) else _PIECE_TILES
+    usual = _ROW_TILES if array.itemsize == 1 else _PIECE_TILES  # Bytes copy too fast to cut finer.
+    most = _TRANSPOSED_TILES if _is_transposed(array) else usual
     if len(pages) <= (_ROW_TILES if is_one_row and array.flags.c_contiguous else most):
         yield array, pages
         return
