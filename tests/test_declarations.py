@@ -39,6 +39,13 @@ def test_only_elementwise_calls_rely_on_the_default_rule():
     assert [cls.name for cls in others if mnemonic(cls) not in RULES.entries] == []
 
 
+def test_an_elementwise_rule_is_in_the_only_file_that_is_loaded_for_it():
+    rules = (RULES.entries.get(mnemonic(c)) for c in VENDOR_CALLS if c.family() == "elementwise")
+    assert {type(rule).__module__ for rule in rules if rule} == {
+        "ttmlir_py.hardware.ops.elementwise"
+    }
+
+
 @pytest.mark.parametrize("path", PAGES, ids=lambda path: path.name)
 def test_generated_pages_are_current(path):
     assert path.read_text(encoding="utf-8") == PAGES[path](), "run tools/generate_reference.py"

@@ -1,7 +1,6 @@
 """Tables that fill themselves from the modules of a package, so that no list of ops is kept."""
 
 import importlib.util
-import pkgutil
 from collections.abc import Callable
 from functools import cached_property
 from typing import Generic, TypeVar
@@ -17,6 +16,7 @@ class Registry(Generic[Key, Entry]):
     def __init__(self, package: str) -> None:
         self._package = package
         self._entries: dict[Key, Entry] = {}
+        self._tried: set[str] = set()
 
     def add(self, key: Key, entry: Entry) -> None:
         assert key not in self._entries, f"{key} is declared twice in {self._package}"
@@ -34,14 +34,20 @@ class Registry(Generic[Key, Entry]):
 
     def find(self, key: Key, likely_module: str) -> Entry | None:
         """Imports the rest of the package only if `likely_module` does not declare the key."""
-        if key not in self._entries and "entries" not in vars(self):
-            name = f"{self._package}.{likely_module}"
-            if importlib.util.find_spec(name) is not None:
+        return self.find_in(key, likely_module) or self.entries.get(key)
+
+    def find_in(self, key: Key, module: str) -> Entry | None:
+        """Looks in `module`, if there is one, and in those that are already imported."""
+        if key not in self._entries and module not in self._tried:
+            self._tried.add(module)
+            if importlib.util.find_spec(name := f"{self._package}.{module}") is not None:
                 importlib.import_module(name)
-        return self._entries.get(key) or self.entries.get(key)
+        return self._entries.get(key)
 
     @cached_property
     def entries(self) -> dict[Key, Entry]:
+        import pkgutil
+
         package = importlib.import_module(self._package)
         for module in pkgutil.iter_modules(package.__path__):
             importlib.import_module(f"{self._package}.{module.name}")

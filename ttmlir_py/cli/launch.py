@@ -3,7 +3,6 @@
 import gc
 import importlib
 import os
-import signal
 import sys
 import warnings
 from collections.abc import Sequence
@@ -11,7 +10,8 @@ from typing import Any, NoReturn
 
 from ttmlir_py.errors import Error, terminal_safe
 
-_SIGNALLED = 128
+_INTERRUPTED, _PIPE_CLOSED = 130, 141
+"""As a shell reports SIGINT and SIGPIPE."""
 
 
 def opt() -> NoReturn:
@@ -45,11 +45,11 @@ def run(name: str, module: str, arguments: Sequence[str]) -> int:
         sys.stdout.flush()
         return status
     except KeyboardInterrupt:
-        return _SIGNALLED + signal.SIGINT
+        return _INTERRUPTED
     except BrokenPipeError:
         # Python would otherwise complain again when it flushes at exit.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        return _SIGNALLED + signal.SIGPIPE
+        return _PIPE_CLOSED
     except MemoryError:
         return _fail(f"{name}: error: out of memory")
     except OSError as error:

@@ -7,7 +7,7 @@ records and its mock can check the answers. Where a figure is not known exactly 
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from functools import lru_cache
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple, TypeVar, cast
 
 from ttmlir_py.hardware.params import NO_PARAMS, Params
 from ttmlir_py.hardware.system import Chip
@@ -123,6 +123,10 @@ RULES = Registry[str, Rule]("ttmlir_py.hardware.ops")
 ELEMENTWISE = "elementwise"
 """The key of the rule for every op that has none under its own name."""
 
+FAMILIES: dict[str, str] = {}
+"""By op, where the dialect is loaded. It spares a small program the import of every rule."""
+_SPLIT_FAMILIES: dict[str | None, list[str]] = {"movement": ["movement", "reshaping", "slicing"]}
+
 RuleClass = TypeVar("RuleClass", bound=type[Rule])
 
 
@@ -137,7 +141,12 @@ def rule(*ops: str) -> Callable[[RuleClass], RuleClass]:
 
 
 def rule_for(op: str) -> Rule:
-    return RULES.entries.get(op) or RULES.entries[ELEMENTWISE]
+    family = FAMILIES.get(op)
+    for module in _SPLIT_FAMILIES.get(family) or [family or ELEMENTWISE]:
+        if found := RULES.find_in(op, module):
+            return found
+    own = None if family == ELEMENTWISE else RULES.entries.get(op)
+    return own or cast(Rule, RULES.find_in(ELEMENTWISE, ELEMENTWISE))
 
 
 @lru_cache(maxsize=1 << 16)

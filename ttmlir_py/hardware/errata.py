@@ -8,7 +8,6 @@ from typing import NamedTuple
 
 from ttmlir_py.hardware.calls import Call, Target
 from ttmlir_py.hardware.formats import DataType
-from ttmlir_py.hardware.ops.convolution_program import Convolution
 from ttmlir_py.hardware.system import Arch
 
 _LONGEST_GATHERED_ROW = 1920
@@ -35,6 +34,12 @@ def _multicasts_subblocks(call: Call, target: Target) -> bool:
     return "multi_cast" in config.kind and subblock > 1
 
 
+def _misreads_partial_sums(call: Call, target: Target) -> bool:
+    from ttmlir_py.hardware.ops.convolution_program import Convolution
+
+    return Convolution.of(call, target.chip).misreads_partial_sums()
+
+
 def _pads_f32_rows(call: Call, _: Target) -> bool:
     x = call.input(0)
     return x.dtype is DataType.F32 and not x.is_tiled and call.params["value"] != 0
@@ -52,7 +57,7 @@ ERRATA = (
     Erratum(
         "convolution-partial-sums",
         ("conv2d", "conv_transpose2d"),
-        lambda call, target: Convolution.of(call, target.chip).misreads_partial_sums(),
+        _misreads_partial_sums,
         "with packer_l1_acc, a block-sharded convolution whose contraction is one block with a "
         "bias, or two without, reads its partial sums in the wrong type",
         "turn packer_l1_acc off",

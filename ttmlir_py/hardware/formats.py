@@ -51,6 +51,9 @@ class DataType(StrEnum):
         return TILE * TILE * _BITS[self] // 8 + exponents
 
 
+HELD_AS = {DataType.I64: DataType.I32, DataType.U64: DataType.U32}
+"""The type in which the device holds a 64-bit integer."""
+
 _BLOCK_FLOATS = frozenset({DataType.BFP8, DataType.BFP4})
 _FLOATS = _BLOCK_FLOATS | {DataType.F32, DataType.BF16, DataType.F16, DataType.F64}
 _BITS = {

@@ -16,11 +16,10 @@ from ttmlir_py.dialects.diagnostics import op_error
 from ttmlir_py.dialects.op import TensorOp
 from ttmlir_py.dialects.ttnn.base import TTNNOp
 from ttmlir_py.dialects.types import dtype_of, is_tensor, retype, spec_of
-from ttmlir_py.hardware.formats import DataType
+from ttmlir_py.hardware.formats import HELD_AS, DataType
 from ttmlir_py.hardware.params import Dense
 from ttmlir_py.passes.base import ConfiguredPass
 from ttmlir_py.passes.rewriting import functions, replace
-from ttmlir_py.passes.wide_types import HELD_AS
 
 _ON_DEVICE = {
     DataType.BOOL: DataType.BF16,

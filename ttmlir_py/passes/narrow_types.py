@@ -8,12 +8,10 @@ from ttmlir_py.dialects.builder import Builder
 from ttmlir_py.dialects.diagnostics import op_error
 from ttmlir_py.dialects.op import TensorOp
 from ttmlir_py.dialects.ttnn.base import TTNNOp
-from ttmlir_py.dialects.types import dtype_of, spec_of
-from ttmlir_py.hardware.formats import DataType
+from ttmlir_py.dialects.types import dtype_of, is_tensor, spec_of
+from ttmlir_py.hardware.formats import HELD_AS, DataType
 from ttmlir_py.passes.base import FunctionPass
-from ttmlir_py.passes.lowering.quantization import quantization_arithmetic
 from ttmlir_py.passes.rewriting import replace
-from ttmlir_py.passes.wide_types import separate_wide_values
 
 BOOL, I32 = DataType.BOOL, DataType.I32
 
@@ -49,7 +47,11 @@ class ExpandNarrowTypes(FunctionPass):
     name = "ttir-expand-narrow-types"
 
     def run(self, function: FuncOp) -> None:
-        separate_wide_values(function)
+        results = (result for op in function.body.ops for result in op.results)
+        if any(is_tensor(result) and dtype_of(result) in HELD_AS for result in results):
+            from ttmlir_py.passes.wide_types import separate_wide_values
+
+            separate_wide_values(function)
         for old in list(function.body.block.ops):
             if not isinstance(old, TensorOp) or isinstance(old, TTNNOp):
                 continue
@@ -59,6 +61,8 @@ class ExpandNarrowTypes(FunctionPass):
 
 def _expand(op: TensorOp) -> SSAValue | None:
     if isinstance(op, ttir.QuantizationOp):
+        from ttmlir_py.passes.lowering.quantization import quantization_arithmetic
+
         b = Builder(op)
         return _as_result(op, b, quantization_arithmetic(op, b))
     if isinstance(op, ttir.BitcastConvertOp):

@@ -2,7 +2,6 @@
 
 import importlib
 import inspect
-import pkgutil
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from typing import NamedTuple
 
@@ -77,6 +76,8 @@ _ABSENT = {
 
 def pass_classes(name: str = "ttmlir_py.passes") -> Iterator[type[ModulePass]]:
     """Imports module by module, the larger subpackages last, so that a search may stop early."""
+    import pkgutil
+
     module = importlib.import_module(name)
     for member in vars(module).values():
         is_own = isinstance(member, type) and member.__module__ == name

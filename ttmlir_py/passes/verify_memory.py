@@ -12,7 +12,6 @@ from ttmlir_py.hardware.calls import Refused, Target
 from ttmlir_py.hardware.errata import violations
 from ttmlir_py.hardware.memory import OutOfMemory
 from ttmlir_py.hardware.tensors import Space
-from ttmlir_py.passes.parallel.advice import mesh_advice
 from ttmlir_py.passes.translate import translate
 from ttmlir_py.schemas.records import Binary, Function
 from ttmlir_py.schemas.replay import Replay
@@ -72,6 +71,8 @@ def _advice(binary: Binary, function: Function, replay: Replay, space: Space) ->
             "note: compiling the TTIR without a forced strategy or layout plans around this"
         )
     else:
+        from ttmlir_py.passes.parallel.advice import mesh_advice
+
         lines.append(f"note: {mesh_advice(binary, function)}")
         lines.append("note: a smaller batch or experimental-weight-dtype=bfp_bf8 would need less")
     return "".join(f"\n{line}" for line in lines)

@@ -17,11 +17,9 @@ from ttmlir_py.dialects.diagnostics import op_error
 from ttmlir_py.dialects.op import TensorOp
 from ttmlir_py.dialects.ttnn.base import TTNNOp
 from ttmlir_py.dialects.types import dtype_of, is_tensor, spec_of
-from ttmlir_py.hardware.formats import DataType
+from ttmlir_py.hardware.formats import HELD_AS, DataType
 from ttmlir_py.passes.integer_ranges import Range, range_of
 from ttmlir_py.passes.rewriting import replace
-
-HELD_AS = {DataType.I64: DataType.I32, DataType.U64: DataType.U32}
 
 _LARGEST_OFFSET = 1 << 24
 """An argument gives up at most this much of its range, so that sums with it stay on the device."""
@@ -53,10 +51,9 @@ class _Outcome(NamedTuple):
 
 
 def separate_wide_values(function: FuncOp) -> None:
-    ops = [op for op in function.body.ops if isinstance(op, TensorOp)]
-    if not any(dtype_of(r) in HELD_AS for op in ops for r in op.results if is_tensor(r)):
-        return
-    ops = [op for op in ops if not isinstance(op, TTNNOp)]
+    ops = [
+        op for op in function.body.ops if isinstance(op, TensorOp) and not isinstance(op, TTNNOp)
+    ]
     integers = [v for v in function.args if is_tensor(v) and not dtype_of(v).is_float]
     arguments: dict[SSAValue, Range] = {value: _held_range(value) for value in integers}
     outcome = _Outcome.of(ops, arguments)

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any, ClassVar
 
 from ttmlir_py.dialects.op import TensorOp
-from ttmlir_py.hardware.calls import Call
+from ttmlir_py.hardware.calls import FAMILIES, Call
 from ttmlir_py.hardware.tensors import TensorSpec
 
 ONE_TO_ONE: dict[type[TensorOp], type["TTNNOp"]] = {}
@@ -22,6 +22,8 @@ class TTNNOp(TensorOp):
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
+        if "name" in vars(cls):
+            FAMILIES[cls.name.partition(".")[2]] = cls.family()
         for base in cls.__bases__:
             if vars(base).get("name", "").startswith("ttir."):
                 ONE_TO_ONE[base] = cls

@@ -161,12 +161,13 @@ class Convolution(NamedTuple):
         sums = DataType.F32 if compute.get("fp32_dest_acc_en") else DataType.BF16
         if not compute.get("packer_l1_acc") or sums is self.call.output.dtype:
             return False
-        run = self.run()
-        if run.split.scheme is not Scheme.BLOCK or self.window.is_pointwise:
-            return False
         lines = 1 if self.config.get("full_inner_dim") else self.window.kernel[0]
+        misread = 1 if self.has_bias else 2
+        if lines > misread or self.window.is_pointwise:
+            return False
+        run = self.run()
         blocks = lines * Split.of(shard_of(run.shards)).across
-        return run.split.across > 1 and blocks == (1 if self.has_bias else 2)
+        return run.split.scheme is Scheme.BLOCK and run.split.across > 1 and blocks == misread
 
     def products(self, run: Run) -> int:
         shard = shard_of(run.result)

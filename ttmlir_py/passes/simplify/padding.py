@@ -33,6 +33,12 @@ def tiles(shape: Shape) -> int:
     return TensorSpec(shape, DataType.F32, Layout.TILE).pages
 
 
+@lru_cache(maxsize=4096)
+def _densest_matrix(volume: int) -> Shape:
+    widths = (width for width in range(_WIDEST_ROW, 0, -1) if volume % width == 0)
+    return min(((volume // width, width) for width in widths), key=tiles)
+
+
 def _is_worth(shape: Shape, dense: Shape) -> bool:
     return tiles(shape) >= max(_WASTEFUL_TILES, _LEAST_SAVING * tiles(dense))
 
@@ -43,8 +49,7 @@ def as_matrix(op: ttir.ElementwiseOp, b: Rewriter) -> SSAValue | None:
     volume = prod(shape)
     if tiles(shape) < max(_WASTEFUL_TILES, _LEAST_SAVING * volume // TILE**2):
         return None
-    widths = (width for width in range(_WIDEST_ROW, 0, -1) if volume % width == 0)
-    dense = min(((volume // width, width) for width in widths), key=tiles)
+    dense = _densest_matrix(volume)
     if not _is_worth(shape, dense) or op.result in b.constants:
         return None
     operands = [
