@@ -13,6 +13,7 @@ from ttmlir_py.hardware.ops.window_shards import (
     Run,
     Split,
     busy_cores,
+    halo_dtype,
     index_bytes,
     is_evenly_sharded,
     result_memory,
@@ -115,7 +116,8 @@ class _Pool(NamedTuple):
 
     def demand(self, run: Run) -> int:
         """The L1 that the vendor expects to need."""
-        gathering = bank_bytes(run.shards, self.chip) + run.halo_program_bytes
+        shards = run.shards.with_dtype(halo_dtype(run.shards.dtype))
+        gathering = bank_bytes(shards, self.chip) + run.halo_program_bytes
         pooling = run.program_bytes + 2 * bank_bytes(run.result, self.chip)
         return run.halo_bytes + max(gathering, pooling)
 
