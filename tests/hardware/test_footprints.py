@@ -21,7 +21,7 @@ def test_rules_meet_the_recorded_footprints(shared):
 def test_rules_meet_the_rare_forms_that_variations_found():
     """tools/record_footprints.py recorded these on the vendor's mocks."""
     outcome = check(Path(__file__).parents[1] / "fixtures/footprints.jsonl", "--misses")
-    assert "100.0% are exact" in outcome.output
+    assert outcome.exit_code == 0 and "100.0% are exact" in outcome.output
 
 
 def tilize_record(**result):

@@ -61,6 +61,8 @@ class ConvolutionRule(Rule):
     def footprint(self, call: Call, chip: Chip) -> Footprint:
         convolution = Convolution.of(call, chip)
         config, window = convolution.config, convolution.window
+        if call.input(0).dtype is DataType.U8:
+            raise Refused("a convolution sizes its buffers for two bytes a value, which u8 lacks")
         if any(min(slide.before, slide.after) < 0 for slide in window.slides):
             raise Refused("the padding of a transposed convolution must be less than its kernel")
         if (product := product_footprint(convolution)) is not None:

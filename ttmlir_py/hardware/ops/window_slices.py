@@ -10,7 +10,7 @@ from itertools import pairwise
 from ttmlir_py.hardware.allocator import bank_bytes
 from ttmlir_py.hardware.calls import Call, Footprint, Refused
 from ttmlir_py.hardware.formats import TILE, ceil_div, round_up
-from ttmlir_py.hardware.ops.window_shards import Run, halo_dtype, shard_of
+from ttmlir_py.hardware.ops.window_shards import Run, Split, halo_dtype, shard_of
 from ttmlir_py.hardware.params import Params
 from ttmlir_py.hardware.system import Chip
 from ttmlir_py.hardware.tensors import Layout, Scheme, Space
@@ -108,8 +108,10 @@ def _slice_footprint(call: Call, run: Run, chip: Chip, tables_in_dram: bool) -> 
         pair = x.dtype.tile_bytes + halo_dtype(x.dtype).tile_bytes
         reading = _TILE_ROWS_READ * ceil_div(shard_of(shards).columns, TILE) * pair + row
     else:
-        is_aligned = x.page_bytes % alignment == row % alignment == 0
-        reading = row + (0 if is_aligned else 2 * (round_up(row, alignment) + alignment))
+        # A row of zeros pads a core's channels, and unaligned ones are cut from whole pixels.
+        is_padded = row > x.page_bytes // Split.of(shard_of(shards)).across
+        staging = 2 * (round_up(x.page_bytes, alignment) + alignment) if row % alignment else 0
+        reading = row * is_padded + staging
     is_gathered = run.split.scheme is Scheme.WIDTH and not output.is_tiled
     writing = 2 * round_up(output.page_bytes, alignment) * is_gathered
     cb_bytes = max(needs.cb_bytes, reading, writing)
