@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import ttmlir_py
-from tests.harness import Row, bf16, f32, op_tests
+from tests.harness import Row, bf16, f32, i32, op_tests
 from tests.passes.programs import calls_of, cat, traced, work_of
 from ttmlir_py.hardware.formats import DataType
 from ttmlir_py.hardware.presets import preset
@@ -173,6 +173,21 @@ def test_type_and_fidelity_overrides():
     assert {spec.dtype for spec in product.tensors} == {DataType.F32}
     assert product.params["compute_config"]["math_fidelity"] == "lofi"
     assert program.function().outputs[0].spec.dtype is DataType.BF16
+
+
+@pytest.mark.parametrize(
+    ("names", "on_host"),
+    [("softmax", ["softmax"]), (["exp", "soft*"], ["exp", "softmax"]), ("si32", ["add"])],
+)
+def test_chosen_ops_run_on_the_host(names, on_host):
+    def of_two_types(x, n):
+        return x.exp().softmax(1), n + n
+
+    row = row_of(of_two_types, [f32(40, 50), i32(3, 5)])
+    program, inputs = ttmlir_py.compile(row.text, run_on_host=names), row.inputs()
+    assert [step.call.op for step in program.usage().host_ops] == on_host
+    for result, expected in zip(program(*inputs), row.expected(inputs), strict=True):
+        np.testing.assert_allclose(result, expected, rtol=1e-2)
 
 
 def test_an_override_that_names_nothing_is_refused():

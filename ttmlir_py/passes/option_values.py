@@ -74,6 +74,11 @@ def by_name(read_value: Reader[Any], separator: str = ",") -> Reader[Params]:
     return read
 
 
+def names(text: str) -> Params:
+    """`name,name`"""
+    return Params(dict.fromkeys(filter(None, text.split(",")), True))
+
+
 def roles(text: str) -> tuple[Role | None, ...]:
     return tuple(map(choice(Role), filter(None, text.split(","))))
 

@@ -55,6 +55,7 @@ class Options(NamedTuple):
     override_conv2d_config: Annotated[Params, by_name(read.conv2d_config)] = NO_PARAMS
     override_data_type: Annotated[Params, by_name(choice(read.DEVICE_TYPES))] = NO_PARAMS
     override_math_fidelity: Annotated[Params, by_name(choice(MATH_FIDELITIES))] = NO_PARAMS
+    run_on_host: Annotated[Params, read.names] = NO_PARAMS
 
     @property
     def uses_l1(self) -> bool:

@@ -7,16 +7,18 @@ from typing import Any
 from xdsl.ir import Operation
 
 from ttmlir_py.dialects.diagnostics import origin_of
+from ttmlir_py.dialects.types import dtype_of, is_tensor
 from ttmlir_py.errors import InputError
 from ttmlir_py.hardware.params import Params
 from ttmlir_py.spelling import suggestion
 
 
 def _names(op: Operation) -> list[str]:
-    """The name in its location, its kind as in `matmul`, and each `file:line` that it came from."""
+    """The name in its location, its kind, each `file:line` it came from, and its results' types."""
     origin = origin_of(op)
     lines = (f"{position.file}:{position.line}" for position in origin.positions)
-    return [origin.name, op.name.partition(".")[2], *lines]
+    dtypes = (str(dtype_of(result)) for result in op.results if is_tensor(result))
+    return [origin.name, op.name.partition(".")[2], *lines, *dtypes]
 
 
 def _is_selected(op: Operation, pattern: str) -> bool:

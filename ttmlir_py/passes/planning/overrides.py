@@ -18,9 +18,11 @@ class Overrides:
         self._layouts = options.override_output_layout
         self._convolutions = options.override_conv2d_config
         self._fidelities = options.override_math_fidelity
+        self._on_host = options.run_on_host
         require_matches("override-output-layout", self._layouts, module.walk())
         require_matches("override-conv2d-config", self._convolutions, module.walk())
         require_matches("override-math-fidelity", self._fidelities, module.walk())
+        require_matches("run-on-host", self._on_host, module.walk())
         fields = {
             "math_approx_mode": options.compute_cfg_math_approx_mode,
             "packer_l1_acc": options.compute_cfg_packer_l1_acc,
@@ -29,6 +31,9 @@ class Overrides:
         given = {name: value for name, value in fields.items() if value is not None}
         config = Config("device_compute_kernel_config", **given)
         self._settings = Params(compute_config=config) if given else NO_PARAMS
+
+    def wants_host(self, op: Operation) -> bool:
+        return bool(selected(self._on_host, op))
 
     def for_call(self, op: Operation, limits: Limits) -> tuple[Limits, Params]:
         """The limits for this op, and the fields to set in each of its configurations."""

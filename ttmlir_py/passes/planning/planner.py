@@ -123,6 +123,8 @@ class Planner:
     def _belongs_on_host(self, op: TTNNOp) -> bool:
         if isinstance(op, ttnn.ConstantOp):
             return True
+        if self._overrides.wants_host(op) and not op.IS_COLLECTIVE:
+            return True
         if not (self._constants_on_host and op.results and op.result in self._constants):
             return False
         if op.operands:
