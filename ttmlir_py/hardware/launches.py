@@ -16,6 +16,8 @@ class Launches:
         self.chip = chip
         self.dram_retained = 0
         self.room = chip.usable_l1 - sum(self._bytes(s, Space.L1) for s in operands if s)
+        self.first_room = self.room
+        """Before any temporary. A program that sizes its buffers by free L1 finds no more."""
         self._programs: list[Footprint] = []
         self._made: list[TensorSpec] = []
 

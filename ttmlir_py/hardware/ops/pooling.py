@@ -1,6 +1,6 @@
 """Pools and upsampling."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from math import gcd, prod
 from typing import NamedTuple
 
@@ -114,11 +114,11 @@ class _Pool(NamedTuple):
         table_bytes = index_bytes(self.window, rows) + (tables - 1) * _DIVISOR_BYTES * rows
         return Run(operand, shards, result, self.window, buffers * _TILE_BYTES, table_bytes)
 
-    def demand(self, run: Run) -> int:
-        """The L1 that the vendor expects to need."""
+    def demand(self, run: Run, results: float = 2) -> int:
+        """The L1 that the vendor expects to need. It counts the result twice, at most."""
         shards = run.shards.with_dtype(halo_dtype(run.shards.dtype))
         gathering = bank_bytes(shards, self.chip) + run.halo_program_bytes
-        pooling = run.program_bytes + 2 * bank_bytes(run.result, self.chip)
+        pooling = run.program_bytes + int(results * bank_bytes(run.result, self.chip))
         return run.halo_bytes + max(gathering, pooling)
 
 
@@ -175,14 +175,17 @@ def _sliced_runs(pool: _Pool, whole: Run) -> list[Run]:
     def run_of(window: Window) -> Run:
         return pool._replace(window=window).run_as(whole.split.scheme)
 
-    call = pool.call
-    dim, slices = choose_slices(
-        pool.window,
-        call.params.get("dram_slice_config"),
-        call.output.is_tiled,
-        lambda window: int(pool.demand(run_of(window)) * _VENDORS_CAUTION),
-        pool.chip,
-    )
+    def slices_for(demand: Callable[[Run], float]) -> tuple[int, list[Window]]:
+        config, is_tiled = pool.call.params.get("dram_slice_config"), pool.call.output.is_tiled
+        return choose_slices(
+            pool.window, config, is_tiled, lambda part: int(demand(run_of(part))), pool.chip
+        )
+
+    # The vendor's estimate may count the result of only one image, and so take too few slices.
+    _, fewest = slices_for(lambda run: pool.demand(run, results=1 / pool.window.batch))
+    if any(pool.demand(run_of(part), results=1) > pool.chip.usable_l1 for part in set(fewest)):
+        raise Refused("the slices that the vendor takes of this batch may not fit L1")
+    dim, slices = slices_for(lambda run: pool.demand(run) * _VENDORS_CAUTION)
     slide = pool.window.slides[dim]
     if len(slices) > 1 and slide.outputs // len(slices) * slide.stride < slide.span:
         raise Refused("the slices that would fit L1 are smaller than the pool's kernel")

@@ -104,8 +104,7 @@ def _row_copy_bytes(run: Launches, x: TensorSpec, result: TensorSpec) -> int:
     kernels = 2 if divides and (target % 16 == 0 or result.space is not Space.DRAM) else 1
     writes = 1
     if source % 16 or target % 16:
-        # As if the result were not yet in L1, which errs high.
-        writes = min((run.room // kernels - reads) // write, _UNALIGNED_WRITES)
+        writes = min((run.first_room // kernels - reads) // write, _UNALIGNED_WRITES)
     needed = kernels * (reads + max(writes, 1) * write)
     # The second kernel's buffers start aligned, a gap that matters only when L1 is that full.
     gap = run.chip.noc_dram_address_align_bytes * (kernels - 1)

@@ -76,8 +76,7 @@ class _Conversion:
         return self.launch(ROWS, self.columns, depth * self.columns * self.pair_bytes)
 
     def by_blocks(self) -> TensorSpec:
-        # Sized as if the result were not yet in L1, which errs high.
-        limit = (self.run.room - self.slack) // (self.pair_bytes + self.staged_bytes)
+        limit = (self.run.first_room - self.slack) // (self.pair_bytes + self.staged_bytes)
         side = tiles = self._side(self.matrix_rows)
         if side > limit:
             side, tiles = self._divided_side(limit)
@@ -214,8 +213,7 @@ def _generated_untilize(work: _Conversion, x: TensorSpec, forced: str) -> Tensor
         return None
     source, target = x.dtype.tile_bytes, DataType.BF16.tile_bytes
     for inputs, outputs in ((2, 2), (2, 1), (1, 1)):
-        # As if the result were not yet in L1, which errs high.
-        if (inputs + outputs) * tiles * target <= work.run.room:
+        if (inputs + outputs) * tiles * target <= work.run.first_room:
             cores = work.rows * ceil_div(work.columns, tiles)
             return work.launch(strategy, tiles, tiles * (inputs * source + outputs * target), cores)
     return None

@@ -79,6 +79,8 @@ def sliced_footprint(call: Call, runs: list[Run], chip: Chip, tables_in_dram: bo
     parts = {run: _slice_footprint(call, run, chip, tables_in_dram) for run in set(runs)}
     cb_bytes = max(part.cb_bytes for part in parts.values())
     peak = max(part.cb_bytes + part.l1_scratch for part in parts.values())
+    if call.input(0).space is Space.L1:
+        peak = max(peak, bank_bytes(call.input(0), chip))  # It is copied before it is sliced.
     # Tiled images are unflattened and flattened by copies, with each line padded to whole tiles.
     window = runs[0].window
     copies = [
