@@ -74,6 +74,8 @@ class Footprint(NamedTuple):
     """Bytes, over all banks, of DRAM tensors that the call makes and frees itself."""
     dram_retained: int = 0
     """Bytes, over all banks, that stay in DRAM after the first call, such as prepared weights."""
+    dram_wasted: int = 0
+    """Those of `dram_retained` that pieces of the call would not need: zeros between groups."""
     is_view: bool = False
     """The result shares the first operand's buffer, and nothing is launched."""
     programs: int = 1

@@ -89,8 +89,10 @@ class ConvolutionRule(Rule):
             convolution.check_block_height(runs[0])
             moves = config.get("reallocate_halo_output", True) and call.op == "conv2d"
             needs = runs[0].footprint(call.output, chip, tables_in_dram, moves)
+        prepared = _prepared_bytes(convolution, runs[0])
         return needs._replace(
-            dram_retained=needs.dram_retained + _prepared_bytes(convolution, runs[0]),
+            dram_retained=needs.dram_retained + prepared,
+            dram_wasted=prepared - prepared // call.params["groups"],
             tile_products=sum(convolution.products(run) for run in runs),
         )
 

@@ -8,6 +8,8 @@ from ttmlir_py.hardware.errata import violations
 from ttmlir_py.hardware.tensors import Space
 
 _DRAM_SCRATCH_SHARE = 1 / 8
+_MOST_WASTED_DRAM = 16 << 20
+"""Bytes of one call. Reading more takes longer than launching pieces does."""
 
 
 class Limits(NamedTuple):
@@ -26,7 +28,7 @@ class Limits(NamedTuple):
     def demand(self, call: Call) -> int | None:
         """Bytes a core that the call needs, its own tensors included; None if it is not allowed.
 
-        Excessive scratch in DRAM counts as too much L1, since the remedy is the same: pieces.
+        Too much scratch or waste in DRAM counts as too much L1, since the remedy is pieces too.
         """
         chip = self.target.chip
         try:
@@ -39,7 +41,8 @@ class Limits(NamedTuple):
         resident = sum(bank_bytes(spec, chip) for spec in tensors if spec.space is Space.L1)
         in_l1 = needs.cb_bytes + needs.l1_scratch + resident
         allowed_dram = _DRAM_SCRATCH_SHARE * chip.num_dram_channels * chip.dram_bank_bytes
-        return max(in_l1, int(self.room * needs.dram_scratch / allowed_dram))
+        in_dram = max(needs.dram_scratch / allowed_dram, needs.dram_wasted / _MOST_WASTED_DRAM)
+        return max(in_l1, int(self.room * in_dram))
 
     def allows(self, call: Call) -> bool:
         demand = self.demand(call)
