@@ -41,10 +41,23 @@ class Codec(Generic[Value]):
         self.encode = encode
 
 
-def _integer(attribute: Attribute) -> int:
+def _flag(attribute: Attribute) -> bool:
     if not isinstance(attribute, IntegerAttr):
         raise TypeError
+    return bool(attribute.value.data)
+
+
+def _integer(attribute: Attribute) -> int:
+    """Not `true`, which xDSL holds as -1."""
+    if not isinstance(attribute, IntegerAttr) or attribute.type == builtin.i1:
+        raise TypeError
     return attribute.value.data
+
+
+def _count(attribute: Attribute) -> int:
+    if (number := _integer(attribute)) < 0:
+        raise TypeError
+    return number
 
 
 def _number(attribute: Attribute) -> int | float:
@@ -71,7 +84,10 @@ def _integer_or_integers(attribute: Attribute) -> int | tuple[int, ...]:
 
 def _integer_codec(width: int, signedness: Signedness = Signedness.SIGNLESS) -> Codec[int]:
     element = IntegerType(width, signedness)
-    return Codec("an integer", _integer, lru_cache(4096)(lambda n: IntegerAttr(n, element)))
+    encode = lru_cache(4096)(lambda n: IntegerAttr(n, element))
+    if signedness is Signedness.UNSIGNED:
+        return Codec("an integer, zero or more", _count, encode)
+    return Codec("an integer", _integer, encode)
 
 
 def _dense_array_codec(element: IntegerType) -> Codec[tuple[int, ...]]:
@@ -85,7 +101,7 @@ def _encode_number(value: int | float) -> Attribute:
     return (I32 if -(2**31) <= value < 2**31 else I64).encode(value)
 
 
-BOOL = Codec("true or false", lambda a: bool(_integer(a)), lru_cache(2)(IntegerAttr.from_bool))
+BOOL = Codec("true or false", _flag, lru_cache(2)(IntegerAttr.from_bool))
 I32 = _integer_codec(32)
 I64 = _integer_codec(64)
 SI8 = _integer_codec(8, Signedness.SIGNED)

@@ -49,6 +49,14 @@ def format_shape(shape: Sequence[int]) -> str:
     return "x".join(map(str, shape)) or "scalar"
 
 
+def require_elements(source: SSAValue, result: SSAValue, name: str) -> None:
+    """For an op whose result is made of elements that it picks from `source`."""
+    if 0 in shape_of(source) and 0 not in shape_of(result):
+        raise VerifyException(
+            f"has nothing to pick: its {name} is {format_shape(shape_of(source))}"
+        )
+
+
 class Operand(Generic[Value]):
     def __init__(self, optional: bool = False, variadic: bool = False) -> None:
         self.optional = optional

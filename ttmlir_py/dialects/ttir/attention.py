@@ -16,6 +16,7 @@ from ttmlir_py.dialects.op import (
     optional_operand,
     param,
     require,
+    require_elements,
 )
 from ttmlir_py.dialects.ttir.cache import index_shape, page_table_shape, require_size, shape_of_rank
 from ttmlir_py.dialects.types import dtype_of, shape_of
@@ -62,6 +63,7 @@ class Attention(TensorOp):
         return query
 
     def check(self) -> None:
+        require_elements(self.key, self.result, "key")
         value = self.inputs[2]
         pairs = {"query and result": (self.query, self.result), "key and value": (self.key, value)}
         for roles, (first, second) in pairs.items():

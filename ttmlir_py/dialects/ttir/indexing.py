@@ -4,7 +4,16 @@ from collections.abc import Sequence
 from math import prod
 
 from ttmlir_py.dialects import codecs
-from ttmlir_py.dialects.op import Axis, TensorOp, checked_dim, format_shape, operand, param, require
+from ttmlir_py.dialects.op import (
+    Axis,
+    TensorOp,
+    checked_dim,
+    format_shape,
+    operand,
+    param,
+    require,
+    require_elements,
+)
 from ttmlir_py.dialects.types import dtype_of, shape_of
 from ttmlir_py.hardware.formats import DataType
 from ttmlir_py.hardware.tensors import Shape
@@ -28,6 +37,9 @@ class EmbeddingOp(TensorOp):
 
     def result_dtypes(self) -> Sequence[DataType]:
         return [dtype_of(self.weight)]
+
+    def check(self) -> None:
+        require_elements(self.weight, self.result, "weight")
 
     def axes(self) -> Sequence[Axis]:
         indices, table = shape_of(self.input), shape_of(self.weight)
@@ -132,6 +144,7 @@ class GatherOp(GatheringOp):
 
     def check(self) -> None:
         require(self.picks_rows or "dim" in self.properties, "requires attribute 'dim'")
+        require_elements(self.input, self.result, "input")
 
     def axes(self) -> Sequence[Axis]:
         return () if self.picks_rows else super().axes()

@@ -16,7 +16,9 @@ from ttmlir_py.dialects.op import (
     require,
     variadic_operands,
 )
-from ttmlir_py.dialects.types import shape_of
+from ttmlir_py.dialects.ttir.quantization import integer_limits
+from ttmlir_py.dialects.types import dtype_of, shape_of
+from ttmlir_py.hardware.formats import DataType
 from ttmlir_py.hardware.shapes import rearranged_groups, swapped, with_entry
 from ttmlir_py.hardware.tensors import Shape
 
@@ -236,6 +238,13 @@ class PadOp(MovementOp):
             f"but has {count}",
         )
         return [tuple(n + low + high for n, (low, high) in zip(shape, self.margins, strict=True))]
+
+    def check(self) -> None:
+        dtype, value = dtype_of(self.result), self.value
+        if not dtype.is_float:
+            # Narrower types are held in 32 bits, and wrap around afterwards.
+            least, most = integer_limits(dtype if dtype.bits >= 32 else DataType.I32)
+            require(least <= value <= most, f"value {value} is not a value of {dtype}")
 
     def untouched(self, dim: int) -> bool:
         return self.padding[2 * dim : 2 * dim + 2] == (0, 0)

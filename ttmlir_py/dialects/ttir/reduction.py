@@ -4,7 +4,15 @@ from collections.abc import Sequence
 from typing import ClassVar
 
 from ttmlir_py.dialects.codecs import BOOL, I32_LIST, I64
-from ttmlir_py.dialects.op import Axis, TensorOp, checked_dim, operand, param, require
+from ttmlir_py.dialects.op import (
+    Axis,
+    TensorOp,
+    checked_dim,
+    operand,
+    param,
+    require,
+    require_elements,
+)
 from ttmlir_py.dialects.types import shape_of
 from ttmlir_py.hardware.formats import DataType
 from ttmlir_py.hardware.tensors import Shape
@@ -69,14 +77,19 @@ class MeanOp(ReductionOp):
     name = "ttir.mean"
 
 
-class MaxOp(ReductionOp):
+class ChoosingOp(ReductionOp):
+    def check(self) -> None:
+        require_elements(self.input, self.result, "input")
+
+
+class MaxOp(ChoosingOp):
     """The greatest element over `dim_arg`."""
 
     name = "ttir.max"
     COMBINE = "ttir.maximum"
 
 
-class MinOp(ReductionOp):
+class MinOp(ChoosingOp):
     """The least element over `dim_arg`."""
 
     name = "ttir.min"
@@ -104,7 +117,7 @@ class ReduceOrOp(ReductionOp):
     COMBINE = "ttir.logical_or"
 
 
-class ArgMaxOp(ReductionOp):
+class ArgMaxOp(ChoosingOp):
     """The index of the first greatest element, counted in row order over `dim_arg`."""
 
     name = "ttir.argmax"

@@ -88,6 +88,14 @@ class SliceDynamicOp(SlicingOp):
             require_one_per_dim("step", self.step, rank)
             require(0 not in self.step, f"step {list(self.step)} cannot hold a zero")
         require(len(result) == rank, f"result must have the input's rank {rank}, not {len(result)}")
+        steps = self.step or (1,) * rank
+        for dim, (size, count, step) in enumerate(
+            zip(self.input_shape, result, steps, strict=True)
+        ):
+            require(
+                (count - 1) * abs(step) < size,
+                f"{count} elements with step {step} do not fit dimension {dim} of size {size}",
+            )
         return [result]
 
     def axes(self) -> Sequence[Axis]:

@@ -5,7 +5,7 @@ from itertools import zip_longest
 from typing import ClassVar
 
 from ttmlir_py.dialects.op import Axis, TensorOp, format_shape, operand, require
-from ttmlir_py.dialects.types import dtype_of, shape_of
+from ttmlir_py.dialects.types import dtype_of, quantization_of, shape_of
 from ttmlir_py.hardware.tensors import Shape
 
 
@@ -36,6 +36,22 @@ class ElementwiseOp(TensorOp):
     """Every element of the result is 0 or 1."""
     IS_REAL: ClassVar[bool] = False
     """A function of real numbers, which takes integers as floats."""
+    KEEPS_SCALE: ClassVar[bool] = False
+    """To scale every operand by one positive number scales the result by it."""
+
+    def verify_(self) -> None:
+        super().verify_()
+        self.check_scales()
+
+    def check_scales(self) -> None:
+        """The op computes on stored integers, which seldom gives what quantized ones stand for."""
+        first, *others = map(quantization_of, (*self.operands, self.result))
+        if first is not None or any(others):
+            is_shared = first is not None and set(others) == {first} and not any(first.zero_points)
+            require(
+                self.KEEPS_SCALE and is_shared,
+                "would ignore the scales and zero points of its quantized types; dequantize first",
+            )
 
     def result_shapes(self) -> Sequence[Shape]:
         return [broadcast_shapes(*map(shape_of, self.operands))]

@@ -9,6 +9,7 @@ class AddOp(BinaryOp):
     """`lhs + rhs`."""
 
     name = "ttir.add"
+    KEEPS_SCALE = True
     IS_COMMUTATIVE = True
 
 
@@ -16,6 +17,7 @@ class SubtractOp(BinaryOp):
     """`lhs - rhs`."""
 
     name = "ttir.subtract"
+    KEEPS_SCALE = True
 
 
 class MultiplyOp(BinaryOp):
@@ -54,6 +56,7 @@ class MaximumOp(BinaryOp):
     """The greater of the two."""
 
     name = "ttir.maximum"
+    KEEPS_SCALE = True
     IS_COMMUTATIVE = True
 
 
@@ -61,6 +64,7 @@ class MinimumOp(BinaryOp):
     """The lesser of the two."""
 
     name = "ttir.minimum"
+    KEEPS_SCALE = True
     IS_COMMUTATIVE = True
 
 

@@ -10,6 +10,7 @@ class AbsOp(UnaryOp):
     """The magnitude."""
 
     name = "ttir.abs"
+    KEEPS_SCALE = True
     IS_IDEMPOTENT = True
 
 
@@ -17,6 +18,7 @@ class NegOp(UnaryOp):
     """The negative."""
 
     name = "ttir.neg"
+    KEEPS_SCALE = True
     IS_INVOLUTION = True
 
 
@@ -214,6 +216,7 @@ class ReluOp(UnaryOp):
     """`max(x, 0)`."""
 
     name = "ttir.relu"
+    KEEPS_SCALE = True
     IS_IDEMPOTENT = True
 
 
@@ -295,6 +298,9 @@ class TypecastOp(UnaryOp):
 
     name = "ttir.typecast"
     conservative_folding = param(BOOL, False)
+
+    def check_scales(self) -> None:
+        """It is how the stored integers are read and made."""
 
 
 class BitcastConvertOp(UnaryOp):
