@@ -1,6 +1,7 @@
 """`ttmlir_py.compile` on JAX functions: pytrees, constants, parameters and errors."""
 
 import logging
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -87,6 +88,32 @@ def test_examples_on_the_device_and_values_that_are_fixed():
         program(kept, 2.0, log)
 
 
+def test_what_is_no_leaf_of_a_pytree_is_fixed_too():
+    @partial(jax.tree_util.register_dataclass, data_fields=["x"], meta_fields=["gain"])
+    @dataclass
+    class Scaled:
+        x: np.ndarray
+        gain: int
+
+    program = ttmlir_py.compile(lambda s, axis=0: s.x.sum(axis) * s.gain, (Scaled(X, 2), None))
+    assert program(Scaled(X, 2), axis=None) == 56
+    with pytest.raises(InputError, match="argument s has other containers or static fields"):
+        program(Scaled(X, 3), None)
+    with pytest.raises(InputError, match="axis was fixed as None"):
+        program(Scaled(X, 2))
+
+
+def test_to_give_a_default_is_to_omit_it():
+    assert_same(ttmlir_py.compile(layer, (PARAMS, X))(PARAMS, X, scale=1), layer(PARAMS, X))
+
+
+def test_a_float_becomes_an_integer_of_64_bits():
+    x = np.float32([-3.5, 2**40, -(2**40), 1e20, np.nan])
+    with jax.enable_x64():
+        program = ttmlir_py.compile(lambda x: x.astype(jnp.int64), (x,))
+    assert program(x).tolist() == [-3, 2**40, -(2**40), 2**63 - 1, 0]
+
+
 def test_random_keys():
     draw, key = partial(jax.random.bits, shape=(3,)), jax.random.key(7)
     with ttmlir_py.compile(draw, (key,)) as program:
@@ -124,6 +151,8 @@ def test_an_unsupported_op_names_the_line_of_the_model():
     ("function", "examples", "keywords", "message"),
     [
         (layer, None, {}, "needs examples"),
+        (max, (X,), {}, "no signature"),
+        (jnp.abs, (X,), {"frozen_weights": True}, "only for a PyTorch model"),
         (layer, (X,), {}, "missing a required argument: 'x'"),
         (layer, (PARAMS, X), {"parameters": ["weights"]}, "the arguments are params, x"),
         (lambda x: x if x[0, 0] else -x, (X,), {}, r"jax_api.py:\d+.*JAX cannot trace"),

@@ -118,6 +118,11 @@ ROWS = {
         lambda x: [x.astype(t) for t in (jnp.uint32, jnp.int8, jnp.uint8, jnp.uint16, float)],
         WORDS,
     ),
+    "neighbouring floats": (
+        lambda x: jnp.nextafter(x[:, None], x).view(jnp.int32),
+        f32(7, values=[-INF, -1, -0.0, 0, 1e-30, 3e38, INF]),
+    ),
+    "fills of both zeros": (lambda x: [x / jnp.full_like(x, zero) for zero in (0.0, -0.0)], X),
     "bit casts": (
         lambda x: [x.view(jnp.int32), lax.reduce_precision(x, 8, 7), jnp.signbit(x)],
         X,

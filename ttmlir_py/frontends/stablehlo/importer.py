@@ -27,7 +27,9 @@ from ttmlir_py.dialects.types import dtype_of, is_tensor, spec_of
 from ttmlir_py.dialects.verifier import verify
 from ttmlir_py.frontends.stablehlo.conversion import CONVERTERS, HloBuilder, Unsupported, Values
 from ttmlir_py.frontends.stablehlo.parser import HloOp
+from ttmlir_py.hardware.formats import DataType
 from ttmlir_py.hardware.params import Dense
+from ttmlir_py.hardware.tensors import Shape
 from ttmlir_py.passes.rewriting import erase_unused, functions
 
 MAX_OPS = 100_000
@@ -85,6 +87,7 @@ class _Importer(HloBuilder):
         self.refusals: dict[str, Diagnostic] = {}
         """Conversion goes on past what is unsupported, so that one run names it all."""
         self._values: dict[SSAValue, SSAValue] = {}
+        self._fills: dict[tuple[Shape, str, DataType], SSAValue] = {}
         self._caller = NOWHERE
         self._is_elementwise = False
         self._depth = self._count = 0
@@ -93,6 +96,7 @@ class _Importer(HloBuilder):
         arguments = function.args[len(constants) :]
         self._place = self._block = block = Block(arg_types=[each.type for each in arguments])
         self.location = function.location
+        self._fills.clear()
         try:
             results = self.inline(function.body, [*map(self.constant, constants), *block.args])
         except VerifyException as error:
@@ -110,6 +114,13 @@ class _Importer(HloBuilder):
         ttcore.set_argument_attributes(new, entries)
         ttcore.set_result_attributes(new, list(map(_ours, ttcore.result_attributes(function))))
         return new
+
+    def full(self, shape: Shape, fill_value: float, dtype: DataType) -> SSAValue:
+        """Each is built once, since a third of what JAX prints is the same few fills."""
+        key = shape, repr(fill_value), dtype  # As numbers, -0.0 would be taken for 0.0.
+        if key not in self._fills:
+            self._fills[key] = super().full(shape, fill_value, dtype)
+        return self._fills[key]
 
     def body_of(self, function: str) -> Region:
         require(function in self.functions, f"calls @{function}, which has no body")

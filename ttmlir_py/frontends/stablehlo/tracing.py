@@ -4,6 +4,7 @@ import inspect
 import os
 import re
 from collections.abc import Callable, Collection, Mapping, Sequence
+from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -42,16 +43,27 @@ class Arguments(NamedTuple):
     """The arguments of a call. Each leaf is named by its path, as `params.dense.bias`."""
 
     leaves: dict[str, Any]
-    tree: Any
+    """None is one too."""
+    trees: dict[str, Any]
+    """The structure of each argument, static fields included."""
 
     @classmethod
     def of(cls, bound: inspect.BoundArguments) -> "Arguments":
-        named = [{name: value} for name, value in bound.arguments.items()]
-        paths, tree = jax.tree.flatten_with_path(named)
-        leaves = {jax.tree_util.keystr(p[1:], simple=True, separator="."): v for p, v in paths}
+        paths, trees = [], {}
+        for name, value in bound.arguments.items():
+            own, trees[name] = jax.tree.flatten_with_path({name: value}, lambda x: x is None)
+            paths += own
+        leaves = {jax.tree_util.keystr(p, simple=True, separator="."): v for p, v in paths}
         if len(leaves) != len(paths):
             raise InputError("two of the arguments' arrays have the same path, joined by dots")
-        return cls(leaves, tree)
+        return cls(leaves, trees)
+
+    def by_name(self) -> dict[str, Any]:
+        leaves = iter(self.leaves.values())
+        return {
+            name: tree.unflatten(islice(leaves, tree.num_leaves))[name]
+            for name, tree in self.trees.items()
+        }
 
 
 class Trace(NamedTuple):
@@ -62,15 +74,21 @@ class Trace(NamedTuple):
     """The rest of them, by name."""
     fixed: dict[str, Any]
     """The leaves of the examples that are not arrays."""
+    trees: dict[str, Any]
     signature: inspect.Signature
     result_tree: Any
 
     def bind(self, arguments: Sequence[Any], named: Mapping[str, Any]) -> list[Any]:
         """The program's flat arguments for a call like the examples."""
-        leaves = Arguments.of(_bound(self.signature, arguments, named)).leaves
+        leaves, trees = Arguments.of(_bound(self.signature, arguments, named))
         for name in sorted(leaves.keys() ^ {*self.roles, *self.fixed}):
             state = "was not among the examples" if name in leaves else "is missing"
             raise InputError(f"argument {name} {state}")
+        for name in trees | self.trees:
+            if trees.get(name) != self.trees.get(name):
+                raise InputError(
+                    f"argument {name} has other containers or static fields than its example"
+                )
         for name, value in self.fixed.items():
             if isinstance(leaves[name], _ARRAYS) or not is_same_value(value, leaves[name]):
                 raise InputError(
@@ -98,10 +116,13 @@ def trace(
     # A `jit` would keep the arrays that its function closes over to itself.
     while isinstance(function, _JITTED):
         function = function.__wrapped__  # pyright: ignore[reportAttributeAccessIssue]
-    signature = inspect.signature(function)
+    try:
+        signature = inspect.signature(function)
+    except ValueError as error:
+        raise InputError(f"the function cannot be compiled: {error}") from None
     given = ((), examples) if isinstance(examples, Mapping) else (examples, {})
     bound = _bound(signature, *given)
-    leaves, tree = Arguments.of(bound)
+    leaves, trees = Arguments.of(bound)
     arrays = {
         name: leaf if isinstance(leaf, _ARRAYS) else np.asarray(leaf)
         for name, leaf in leaves.items()
@@ -110,7 +131,7 @@ def trace(
 
     def call(*values: Any) -> Any:
         filled = leaves | dict(zip(arrays, values, strict=True))
-        named = {k: v for entry in tree.unflatten(filled.values()) for k, v in entry.items()}
+        named = Arguments(filled, trees).by_name()
         traced = inspect.BoundArguments(signature, named)  # pyright: ignore[reportArgumentType]
         return function(*traced.args, **traced.kwargs)
 
@@ -130,6 +151,7 @@ def trace(
             for name in arrays
         },
         {name: leaf for name, leaf in leaves.items() if name not in arrays},
+        trees,
         signature,
         jax.tree.structure(shapes),
     )
@@ -138,10 +160,13 @@ def trace(
 def _bound(
     signature: inspect.Signature, arguments: Sequence[Any], named: Mapping[str, Any]
 ) -> inspect.BoundArguments:
+    """To give a default is the same as to omit it."""
     try:
-        return signature.bind(*arguments, **named)
+        bound = signature.bind(*arguments, **named)
     except TypeError as error:
         raise InputError(f"the arguments do not suit the function: {error}") from None
+    bound.apply_defaults()
+    return bound
 
 
 def _argument_names(bound: inspect.BoundArguments, chosen: Collection[int | str]) -> list[str]:
@@ -151,7 +176,7 @@ def _argument_names(bound: inspect.BoundArguments, chosen: Collection[int | str]
         names += [f"{name}.{index}" for index in range(len(value))] if is_variadic else [name]
     choices = dict(enumerate(names)) | {name: name for name in names}
     chosen = [chosen] if isinstance(chosen, int | str) else chosen
-    for choice in set(chosen).difference(choices):
+    for choice in (each for each in chosen if each not in list(choices)):
         raise InputError(f"parameters names {choice!r}, but the arguments are {', '.join(names)}")
     return [choices[choice] for choice in chosen]
 

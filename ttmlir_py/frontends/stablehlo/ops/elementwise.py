@@ -195,10 +195,9 @@ def convert(b: HloBuilder, x: SSAValue) -> SSAValue:
     if not dtype_of(x).is_float or b.dtype.is_float or b.dtype is BOOL:
         return x
     x = b.widened(x)
-    dtype = {DataType.I64: I32, DataType.U64: DataType.U32}.get(b.dtype, b.dtype)
-    least, most = ttir.integer_limits(dtype)
+    least, most = ttir.integer_limits(b.dtype)
     inside = b.where(b.equal(x, x), b.apply(ttir.MaximumOp, x, least), 0)
-    return b.where(b.less(inside, most), b.cast(inside, dtype), most)
+    return b.where(b.less(inside, most), b.cast(inside, b.dtype), most)
 
 
 @converts("bitcast_convert")
@@ -206,6 +205,18 @@ def bitcast_convert(b: HloBuilder, x: SSAValue) -> SSAValue:
     if dtype_of(x).bits != b.dtype.bits:
         raise Unsupported("between types of different widths")
     return b(ttir.BitcastConvertOp, x, result=b.dtype)
+
+
+@converts("chlo.next_after")
+def next_after(b: HloBuilder, x: SSAValue, goal: SSAValue) -> SSAValue:
+    """The neighbour of a float that lies further from zero has bits that are greater by one."""
+    signed = _SIGNED[b.dtype.bits]
+    bits, rises = b(ttir.BitcastConvertOp, x, result=signed), b.less(x, goal)
+    moved = b.where(b.equal(rises, b.less(0, x)), b.add(bits, 1), b.subtract(bits, 1))
+    tiniest = b.where(rises, b.scalar(1, bits), ttir.integer_limits(signed)[0] + 1)
+    moved = b(ttir.BitcastConvertOp, b.where(b.equal(x, 0), tiniest, moved), result=b.dtype)
+    is_apart = b.apply(ttir.LogicalOrOp, rises, b.less(goal, x))
+    return b.where(is_apart, moved, b.where(b.equal(x, x), goal, x))
 
 
 @converts("reduce_precision")
