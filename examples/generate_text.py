@@ -38,8 +38,10 @@ class Generator:
         self.empty_cache.early_initialization(1, heads, size, model.dtype, model.device)
         first = {"input_ids": prompt, "past_key_values": self.empty_cache, "logits_to_keep": 1}
         further = first | {"input_ids": prompt[:, :1]}
-        self.prefill = ttmlir_py.compile(model, first, system=system)
-        self.decode = ttmlir_py.compile(model, further, device=self.prefill.device)
+        self.prefill = ttmlir_py.compile(model, first, system=system, frozen_weights=True)
+        self.decode = ttmlir_py.compile(
+            model, further, device=self.prefill.device, frozen_weights=True
+        )
 
     def __call__(self, prompt: torch.Tensor) -> Iterator[torch.Tensor]:
         cache = self.prefill.to_device(self.empty_cache, "past_key_values")

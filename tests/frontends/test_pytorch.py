@@ -96,6 +96,7 @@ def test_weights_are_shared_constants_with_module_paths():
     "change",
     [
         lambda model: model[0].weight.mul_(2),
+        lambda model: model[0].weight.data[2, 7].add_(1),
         lambda model: model.load_state_dict(
             nn.Sequential(nn.Linear(8, 3)).state_dict(), assign=True
         ),
@@ -112,6 +113,57 @@ def test_stale_weights_are_refused(wrap, change):
     change(model)
     with pytest.raises(InputError, match="has changed since the model was compiled"):
         program(X)
+
+
+def test_every_use_of_a_program_sees_a_stale_weight(tmp_path):
+    model = nn.Linear(8, 3)
+    program = ttmlir_py.compile(model, (X,))
+    model.bias.detach().numpy()[1] = 5
+    for use in (program.check, lambda: program.run([X]), lambda: program.save(tmp_path / "a.ttnn")):
+        with pytest.raises(InputError, match="bias has changed"):
+            use()
+
+
+def test_frozen_weights_are_not_read_but_counted_writes_still_show(monkeypatch):
+    monkeypatch.delattr("ttmlir_py.api.torch_weights.fingerprint")
+    model = nn.Linear(8, 3).requires_grad_(False)
+    program = ttmlir_py.compile(model, (X,), frozen_weights=True)
+    assert_close(program(X), model(X))
+    model.bias.zero_()
+    with pytest.raises(InputError, match="bias has changed"):
+        program(X)
+
+
+class Masked(nn.Linear):
+    def __init__(self):
+        super().__init__(8, 8)
+        self.mask = torch.ones(8, 8).tril()
+
+    def forward(self, x):
+        self.weight.data *= self.mask
+        return super().forward(x)
+
+
+def test_a_write_through_data_and_a_tensor_that_is_a_plain_attribute():
+    model = Masked()
+    expected = F.linear(X, model.weight.tril(), model.bias)
+    program = ttmlir_py.compile(model, (X,))
+    assert_close(program(X), expected)
+    model.mask = model.mask.T
+    with pytest.raises(InputError, match="mask has changed"):
+        program(X)
+
+
+def test_a_write_to_a_copy_spares_an_argument_that_is_not_contiguous():
+    x = X.clone().T
+    assert_close(ttmlir_py.compile(lambda x: x.contiguous().add_(1), (x,))(x), X.T + 1)
+    assert torch.equal(x, X.T)
+
+
+def test_a_write_in_place_computes_in_the_wider_type():
+    small, wide = torch.tensor([200, 90], dtype=torch.uint8), torch.tensor([258, 7])
+    program = ttmlir_py.compile(lambda x, y: (x + 1).remainder_(y), (small, wide))
+    assert program(small, wide).tolist() == [201, 0]
 
 
 def test_a_parameter_that_no_module_holds_is_watched_too():
@@ -313,6 +365,8 @@ class Growing(nn.Module):
         (lambda x: torch.complex(x, x), (X,), CompileError, "returns a complex tensor"),
         (nn.Linear(8, 3), (X.long(),), CompileError, "si64 by f32"),
         (lambda x: x + X[torch.tensor([9])], (X,), CompileError, "index.* fails: index 9"),
+        (lambda x: setattr(x, "data", -x), (X,), CompileError, r"pytorch.py:\d+.*tensor's .data"),
+        (nn.ReLU(), (X.to_sparse(),), InputError, "must be a dense tensor"),
         (nn.ReLU, (X,), InputError, "not an instance"),
         (Growing(nn.Buffer), (X, SimpleNamespace(keys=X)), CompileError, "cache.keys is replaced"),
         (Growing(nn.Buffer), (X,), CompileError, "buffer keys another shape"),
@@ -338,6 +392,22 @@ def test_torch_compile_follows_shapes_and_weights():
     assert_close(compiled(X), model(X))
     with pytest.raises(InputError, match="no gradients"):
         compiled(X).sum().backward()
+
+
+def test_torch_compile_keeps_views_and_strides_across_a_break():
+    from ttmlir_py.api.torch_backend import backend
+
+    def broken(x):
+        row, doubled, turned = x[1, 2:], x * 2, (x * 3).T
+        corner, spread = doubled[1:, 2:], x.sum(0).expand(3, 8)
+        torch._dynamo.graph_break()
+        row.add_(1)
+        corner.zero_()
+        torch._dynamo.graph_break()
+        return doubled + 1, turned.T.view(-1), spread
+
+    x, twin = X.clone()[1:], X.clone()[1:]
+    assert_close((torch.compile(broken, backend=backend)(x), x), (broken(twin), twin))
 
 
 def test_torch_compile_follows_floats():

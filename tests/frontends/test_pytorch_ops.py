@@ -41,6 +41,7 @@ def attend(query, key, value, mask, bias):
         attention(query, key, value, torch.ones(6, 6).tril().bool()),
         attention(query, key, value, torch.ones(6, 6).triu().bool()),
         attention(query[:, :, :3], key, value[..., :5], is_causal=True),
+        attention(query, key, value, mask, is_causal=True),
         attention(query, *half, enable_gqa=True),
         attention(query, *repeated),
         attention(query[0, 0], key[0, 0], value[0, 0]),

@@ -34,6 +34,7 @@ def compile(
     backend: Backend = "model",
     device: Device | None = None,
     parameters: Collection[int | str] = (),
+    frozen_weights: bool = False,
     **options: Any,
 ) -> Program:
     """Compiles a model into a program that is planned to fit its system.
@@ -45,6 +46,8 @@ def compile(
         backend: `model` needs no card; `ttnn` is the vendor's stack, on a card, simulator or mock.
         device: another program's `device`, to share it and its weights.
         parameters: a JAX function's arguments, by position or name, that seldom change.
+        frozen_weights: a promise that a PyTorch model's weights stay as they are, which saves
+            hashing them at each call.
         options: the pipeline's, with underscores: `system="n300"`, `optimization_level=1`. With no
             system named, it is that of `device`, or on the `ttnn` backend the attached one.
     """
@@ -52,6 +55,8 @@ def compile(
     check_device(device)
     model, examples = _unpack_exported(model, examples)
     is_pytorch = _is_pytorch(model, examples)
+    if frozen_weights and not is_pytorch:
+        raise InputError("frozen_weights is only for a PyTorch model")
     if callable(model) and not is_pytorch:
         from ttmlir_py.api.jax_programs import JaxProgram
         from ttmlir_py.frontends.stablehlo.tracing import trace as trace_jax
@@ -65,7 +70,7 @@ def compile(
         from ttmlir_py.frontends.pytorch.tracing import trace
 
         with collector_paused():
-            return TorchProgram(trace(model, examples), chosen, backend, device)
+            return TorchProgram(trace(model, examples), chosen, backend, device, frozen_weights)
     return build(import_model(model, examples), chosen, backend, device)
 
 
@@ -87,8 +92,8 @@ def _is_pytorch(model: Any, examples: Any) -> bool:
     """A module, a method of one, or a function that is given a torch tensor."""
     if sys.modules.get("torch") is None or not callable(model):
         return False
+    from ttmlir_py.frontends.pytorch.owners import owner_of
     from ttmlir_py.frontends.pytorch.trees import leaves
-    from ttmlir_py.frontends.pytorch.weights import owner_of
 
     if owner_of(model) is not None:
         return True

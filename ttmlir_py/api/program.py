@@ -121,10 +121,12 @@ class Program:
         With `per_chip` an array has every chip's result, along a new first dimension.
         """
         entry = self.function(function)
+        if not isinstance(arguments, Sequence):
+            raise InputError(f"run takes a list of arguments, not {type(arguments).__name__}")
         indices = range(len(entry.outputs))
         keep_on_device = _kept(keep_on_device, indices)
-        if strays := set(keep_on_device).difference(indices):
-            raise InputError(f"@{entry.name} has no result {strays.pop()!r} to keep on the device")
+        if strays := [index for index in keep_on_device if index not in indices]:
+            raise InputError(f"@{entry.name} has no result {strays[0]!r} to keep on the device")
         results = self.executor.run(_arrays(arguments), entry.name, bool(keep_on_device), per_chip)
         return [
             each.numpy(per_chip)

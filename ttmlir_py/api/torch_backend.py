@@ -11,8 +11,9 @@ from torch.fx.traceback import preserve_node_meta
 from ttmlir_py.api.compiling import collector_paused
 from ttmlir_py.api.devices import check_backend
 from ttmlir_py.api.torch_programs import TorchProgram
+from ttmlir_py.api.torch_views import View, as_views, views_of
 from ttmlir_py.errors import DeviceError, InputError
-from ttmlir_py.frontends.pytorch.tracing import trace
+from ttmlir_py.frontends.pytorch.tracing import Trace, trace
 from ttmlir_py.frontends.torch_tensors import is_torch
 from ttmlir_py.passes.options import Options
 from ttmlir_py.runtime.device import Device
@@ -31,45 +32,52 @@ def backend(
 ) -> Callable[..., Any]:
     """`options` are those of `ttmlir_py.compile`; `mode` is Inductor's, and is ignored.
 
-    Each set of shapes and Python numbers gets its own program.
+    Each set of shapes, strides and Python numbers gets its own program.
     """
-    programs: dict[Hashable, TorchProgram] = {}
+    programs: dict[Hashable, tuple[TorchProgram, dict[int, View]]] = {}
     floats = _unwrap_floats(graph.eval())
 
     @torch.compiler.disable
     def run(*arguments: Any) -> Any:
         arguments = tuple(a.item() if n in floats else a for n, a in enumerate(arguments))
-        key = tuple((a.shape, a.dtype) if is_torch(a) else repr(a) for a in arguments)
+        key = tuple((a.shape, a.stride(), a.dtype) if is_torch(a) else repr(a) for a in arguments)
         if key not in programs:
-            programs[key] = _compile(graph, arguments, dict(options or {}))
-        return [_refusing_gradients(result, arguments) for result in programs[key](*arguments)]
+            with collector_paused():
+                traced, views = _trace(graph, arguments)
+                programs[key] = _compile(traced, dict(options or {})), views
+        program, views = programs[key]
+        results = [_refusing_gradients(result, arguments) for result in program(*arguments)]
+        return as_views(views, arguments, results)
 
     return run
 
 
-def _compile(
-    graph: torch.fx.GraphModule, arguments: Sequence[Any], options: dict[str, Any]
-) -> TorchProgram:
-    kind = check_backend(options.pop("backend", "model"))
-    chosen = Options.of(**options)
+def _trace(graph: torch.fx.GraphModule, arguments: Sequence[Any]) -> tuple[Trace, dict[int, View]]:
+    views: dict[int, View] = {}
 
     def forward(*values: Any) -> Any:
         with preserve_node_meta():  # It holds the lines of the model.
-            return torch.fx.Interpreter(graph).run(*values)
+            results = torch.fx.Interpreter(graph).run(*values)
+        views.update(views_of(values, results))
+        return results
 
     # Dynamo passes a module's weights as arguments, and marks them.
     weights = {n for n, each in enumerate(filter(is_torch, arguments)) if _is_weight(each)}
-    with collector_paused():
-        traced = trace(forward, arguments)._replace(parameters=weights)
-        build = partial(TorchProgram, traced, chosen, kind)
-        if kind == "ttnn":
-            program = build(_on_card[0] if _on_card else None)
-            _on_card[:] = [program.device]
-            return program
-        try:
-            program = build(_modelled.get(repr(chosen)))
-        except DeviceError:  # It needs more L1-small than that device has.
-            program = build(None)
+    return trace(forward, arguments)._replace(parameters=weights), views
+
+
+def _compile(traced: Trace, options: dict[str, Any]) -> TorchProgram:
+    kind = check_backend(options.pop("backend", "model"))
+    chosen = Options.of(**options)
+    build = partial(TorchProgram, traced, chosen, kind)
+    if kind == "ttnn":
+        program = build(_on_card[0] if _on_card else None)
+        _on_card[:] = [program.device]
+        return program
+    try:
+        program = build(_modelled.get(repr(chosen)))
+    except DeviceError:  # It needs more L1-small than that device has.
+        program = build(None)
     _modelled[repr(chosen)] = program.device
     return program
 

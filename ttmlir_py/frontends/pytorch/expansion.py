@@ -5,6 +5,7 @@ compile. Only a graph that writes to a tensor that others can see needs it.
 """
 
 import operator
+from functools import reduce
 from typing import Any
 
 import torch
@@ -70,6 +71,11 @@ def _out_of_place(write: Node) -> OpOverload:
     maker = written.all_input_nodes[0] if written.target is operator.getitem else written
     is_new = isinstance(maker.target, OpOverload) and not maker.target.is_view
     if not is_new or len(written.users) > 1:
+        raise _NeedsWholeGraph
+    # `add_` computes in the wider of its operands' types, but a converter in that of its result.
+    dtype, operands = written.meta["val"].dtype, write.all_input_nodes
+    dtypes = [getattr(each.meta.get("val"), "dtype", dtype) for each in operands]
+    if torch.Tag.pointwise in twin.tags and reduce(torch.promote_types, dtypes) != dtype:
         raise _NeedsWholeGraph
     return twin
 

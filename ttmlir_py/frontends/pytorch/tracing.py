@@ -14,10 +14,10 @@ from torch.fx.experimental.proxy_tensor import get_proxy_mode
 from ttmlir_py.errors import CompileError, InputError
 from ttmlir_py.frontends.pytorch.assignments import assignments_as_writes
 from ttmlir_py.frontends.pytorch.exporting import export, traceable
+from ttmlir_py.frontends.pytorch.owners import root_of
 from ttmlir_py.frontends.pytorch.places import record_lines, without_root
 from ttmlir_py.frontends.pytorch.signatures import Signature
 from ttmlir_py.frontends.pytorch.trees import Slot, is_symbol, leaves, mapped, matched, outline
-from ttmlir_py.frontends.pytorch.weights import root_of
 from ttmlir_py.frontends.torch_tensors import is_torch, to_torch
 from ttmlir_py.numerics.dtypes import as_numbers
 
@@ -166,7 +166,7 @@ def trace(model: Model, examples: Examples | None) -> Trace:
     def slot_for(path: str, example: Any) -> Slot:
         # Fresh tensors, or one that is given twice would be traced as one argument.
         with torch.inference_mode(False):  # Its tensors cannot tell if they are written to.
-            tensors[path] = torch.empty(np.shape(example), dtype=_dtype_of(example, path))
+            tensors[path] = _blank_like(example, path)
         return Slot(len(tensors) - 1, is_argument=True)
 
     call = _FlatCall(model, mapped(arguments, slot_for), positional)
@@ -188,8 +188,11 @@ def trace(model: Model, examples: Examples | None) -> Trace:
     )
 
 
-def _dtype_of(example: Any, path: str) -> torch.dtype:
-    if is_torch(example):
-        return example.dtype
-    dtype = as_numbers(example, f"argument {path}").dtype
-    return to_torch(np.empty(0, dtype if dtype.isnative else dtype.newbyteorder())).dtype
+def _blank_like(example: Any, path: str) -> torch.Tensor:
+    """A tensor's strides decide whether `contiguous` and `reshape` copy, or give it to write to."""
+    if not is_torch(example):
+        array = as_numbers(example, f"argument {path}")
+        return to_torch(np.empty(array.shape, array.dtype.newbyteorder("=")))
+    if example.is_nested or example.layout is not torch.strided:
+        raise InputError(f"argument {path} must be a dense tensor, not a sparse or a nested one")
+    return torch.empty_strided(example.shape, example.stride(), dtype=example.dtype)

@@ -32,16 +32,23 @@ def attention(
     (rows, size), (columns, value_size) = shape_of(query)[-2:], shape_of(value)[-2:]
     *batch, heads = b.shape[:-2] or (1,)
     scores = (prod(batch), heads, rows, columns)
-    if is_causal and rows != columns:
-        mask, is_causal = b.computed(torch.ones(rows, columns, dtype=torch.bool).tril()), False
+    given = [] if mask is None or _hides_nothing(b.known.get(mask)) else [mask]
+    if is_causal and (given or rows != columns):
+        given.append(b.computed(torch.ones(rows, columns, dtype=torch.bool).tril()))
     bias, may_hide_rows, dtype = None, False, b.dtype
-    if mask is not None and not _hides_nothing(b.known.get(mask)):
-        fill = -inf if dtype_of(mask) is DataType.BOOL else None
-        masks = [Mask(_as_rank_4(b, mask, batch, keeps_one=True), scores, fill)]
+    if given:
+        masks = [
+            Mask(
+                _as_rank_4(b, each, batch, keeps_one=True),
+                scores,
+                -inf if dtype_of(each) is DataType.BOOL else None,
+            )
+            for each in given
+        ]
         is_causal, may_hide_rows = mask_facts(masks, rows, columns) or (False, True)
         if not is_causal:
             # PyTorch adds a float32 mask in float32, whatever the type of the query.
-            dtype = DataType.F32 if dtype_of(mask) is DataType.F32 else dtype
+            dtype = DataType.F32 if dtype_of(given[0]) is DataType.F32 else dtype
             bias = additive_mask(masks, scores, dtype, b)
 
     key, value = (_as_rank_4(b, each, batch) for each in _before_repeat(key, value))
