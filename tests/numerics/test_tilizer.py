@@ -2,6 +2,7 @@ import os
 import subprocess
 import sys
 import tracemalloc
+from itertools import permutations
 from pathlib import Path
 
 import numpy as np
@@ -67,6 +68,15 @@ def test_elements_lie_where_the_layout_says(either_loops, dtype):
         np.testing.assert_array_equal(untilize(data, shape, dtype), array, strict=True)
 
 
+@pytest.mark.parametrize("dtype", ["f32", "u16", "u8"])
+@pytest.mark.parametrize("order", list(permutations(range(3))))
+def test_the_axes_may_lie_in_any_order(either_loops, monkeypatch, dtype, order):
+    for name in "_PIECE_TILES", "_ROW_TILES":
+        monkeypatch.setattr(tilizer, name, 3)
+    array = sample((3, 70, 35), dtype).transpose(order)
+    np.testing.assert_array_equal(tilize(array, dtype), tiled_by_index(array))
+
+
 @pytest.mark.parametrize("dtype", ["f32", "bf16", "bfp_bf8", "bfp_bf4"])
 def test_strides_pieces_and_threads_change_nothing(either_loops, monkeypatch, dtype):
     base = sample((3, 2, 150, 210), "f32")
@@ -74,7 +84,7 @@ def test_strides_pieces_and_threads_change_nothing(either_loops, monkeypatch, dt
     views.append(np.broadcast_to(base[0, 0, 0], (70, 210)))
     expected = [tilize(np.ascontiguousarray(view, np.float32), dtype) for view in views]
     restored = untilize(expected[0], base.shape, dtype)
-    for name in "_PIECE_TILES", "_TRANSPOSED_TILES", "_ROW_TILES", "_TILES_A_THREAD":
+    for name in "_PIECE_TILES", "_ROW_TILES", "_TILES_A_THREAD":
         monkeypatch.setattr(tilizer, name, 3)
     for view, data in zip(views, expected, strict=True):
         np.testing.assert_array_equal(tilize(view, dtype), data)

@@ -8,6 +8,7 @@ from typing import Any
 
 import numba
 import numpy as np
+from llvmlite import ir
 from numba.core import cgutils
 from numba.extending import intrinsic, overload, register_jitable
 
@@ -19,6 +20,8 @@ from ttmlir_py.numerics.loops import BLOCKS
 
 _BITS_VERSION = zlib.crc32(Path(bits.__file__).read_bytes())
 _AREA = TILE * TILE
+_GROUP = 8
+"""Rows that are moved together, so that even bytes fill whole cache lines of a face at once."""
 _HOST = int(bits.Rounding.HOST)
 
 
@@ -44,20 +47,51 @@ def _compiled(function: Callable[..., None]) -> Callable[..., None]:
         return numba.njit(nogil=True)(function)
 
 
+def _element(context: Any, builder: Any, kind: Any, array: Any, index: Any) -> Any:
+    """A pointer to the element at a flat index."""
+    return builder.gep(context.make_array(kind)(context, builder, array).data, [index])
+
+
 def _copy_signature(_: Any, target: Any, to: Any, source: Any, at: Any, count: Any) -> Any:
     """`_copy` is memcpy at flat indices: a constant count becomes one vector load and store."""
 
     def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
-        first, second = (
-            builder.gep(context.make_array(array)(context, builder, args[i]).data, [args[i + 1]])
-            for i, array in [(0, target), (2, source)]
-        )
+        first = _element(context, builder, target, *args[:2])
+        second = _element(context, builder, source, *args[2:4])
         cgutils.raw_memcpy(builder, first, second, args[4], target.dtype.bitwidth // 8)
 
     return numba.void(target, numba.intp, source, numba.intp, numba.intp), generate
 
 
+def _mirror_signature(_: Any, tiles: Any, one: Any, other: Any) -> Any:
+    """`_mirror` makes each of the faces at two flat indices the other's transpose, in registers."""
+    row, half = ir.VectorType(ir.IntType(tiles.dtype.bitwidth), FACE), FACE // 2
+    lanes = [lane // 2 + lane % 2 * FACE for lane in range(2 * FACE)]
+    masks = [ir.VectorType(ir.IntType(32), FACE)(part) for part in (lanes[:FACE], lanes[FACE:])]
+
+    def generate(context: Any, builder: Any, signature: Any, args: Any) -> None:
+        def rows_at(index: Any) -> list[Any]:
+            first = _element(context, builder, tiles, args[0], index)
+            first = builder.bitcast(first, row.as_pointer())
+            return [builder.gep(first, [cgutils.int32_t(i)]) for i in range(FACE)]
+
+        def transposed(pointers: list[Any]) -> list[Any]:
+            rows = [builder.load(pointer, align=1) for pointer in pointers]
+            for _ in range(4):  # Four perfect shuffles transpose 16 rows.
+                pairs = zip(rows[:half], rows[half:], strict=True)
+                rows = [builder.shuffle_vector(*pair, mask) for pair in pairs for mask in masks]
+            return rows
+
+        first, second = map(rows_at, args[1:])
+        values = transposed(second) + transposed(first)
+        for value, pointer in zip(values, first + second, strict=True):
+            builder.store(value, pointer, align=1)
+
+    return numba.void(tiles, numba.intp, numba.intp), generate
+
+
 _copy: Any = intrinsic(_copy_signature)
+_mirror: Any = intrinsic(_mirror_signature)
 
 
 @_compiled
@@ -87,10 +121,36 @@ def _face_start(face: int) -> int:
     return (face >> 1) * _AREA + (face & 1) * FACE * FACE
 
 
+@register_jitable(forceinline=True)
+def _move(matrices: Array, at: int, tiles: Array, to: int, count: int, is_tiling: bool) -> None:
+    if is_tiling:
+        _copy(tiles, to, matrices, at, count)
+    else:
+        _copy(matrices, at, tiles, to, count)
+
+
+@register_jitable(forceinline=True)
+def _move_all(matrices: Array, tiles: Array, is_tiling: bool) -> None:
+    batch, height, width = matrices.shape
+    for matrix in range(batch):
+        for row in range(0, height, _GROUP):
+            at, to = (matrix * height + row) * width, _row_start(matrix, row, height, width)
+            whole = width // TILE if row + _GROUP <= height else 0
+            for column in range(whole):
+                for half in range(2):
+                    plain = at + column * TILE + half * FACE
+                    tiled = to + column * _AREA + half * FACE * FACE
+                    for i in range(_GROUP):
+                        _move(matrices, plain + i * width, tiles, tiled + i * FACE, FACE, is_tiling)
+            for x in range(whole * TILE, width, FACE):
+                plain, tiled, count = at + x, to + _face_start(x // FACE), min(width - x, FACE)
+                for i in range(min(height - row, _GROUP)):
+                    _move(matrices, plain + i * width, tiles, tiled + i * FACE, count, is_tiling)
+
+
 @_compiled
 def tile(matrices: Array, tiles: Array) -> None:
     batch, height, width = matrices.shape
-    faces, rest = divmod(width, FACE)
     columns = (width + TILE - 1) // TILE
     bands = (height + TILE - 1) // TILE
     for band in range(batch * bands):
@@ -98,26 +158,21 @@ def tile(matrices: Array, tiles: Array) -> None:
         for column in range(0 if is_short else width // TILE, columns):
             for i in range(_AREA):
                 tiles[band * columns + column, i] = 0
-    for matrix in range(batch):
-        for row in range(height):
-            at, to = (matrix * height + row) * width, _row_start(matrix, row, height, width)
-            for face in range(faces):
-                _copy(tiles, to + _face_start(face), matrices, at + face * FACE, FACE)
-            if rest:
-                _copy(tiles, to + _face_start(faces), matrices, at + faces * FACE, rest)
+    _move_all(matrices, tiles, True)
 
 
 @_compiled
 def untile(tiles: Array, matrices: Array) -> None:
-    batch, height, width = matrices.shape
-    faces, rest = divmod(width, FACE)
-    for matrix in range(batch):
-        for row in range(height):
-            to, at = (matrix * height + row) * width, _row_start(matrix, row, height, width)
-            for face in range(faces):
-                _copy(matrices, to + face * FACE, tiles, at + _face_start(face), FACE)
-            if rest:
-                _copy(matrices, to + faces * FACE, tiles, at + _face_start(faces), rest)
+    _move_all(matrices, tiles, False)
+
+
+@_compiled
+def transpose_tiles(tiles: Array) -> None:
+    face = FACE * FACE
+    for at in range(0, tiles.size, _AREA):
+        _mirror(tiles, at, at)
+        _mirror(tiles, at + face, at + 2 * face)
+        _mirror(tiles, at + 3 * face, at + 3 * face)
 
 
 @register_jitable(forceinline=True)

@@ -68,6 +68,11 @@ def untile(tiles: Array, matrices: Array) -> None:
     matrices[...] = rows.reshape(batch, -1, columns * TILE)[:, :height, :width]
 
 
+def transpose_tiles(tiles: Array) -> None:
+    faces = tiles.reshape(-1, 2, 2, FACE, FACE)
+    tiles[...] = faces.transpose(0, 2, 1, 4, 3).reshape(tiles.shape)
+
+
 def pack(tiles: Array, packed: Array, width: int, rounding: int) -> None:
     words = bits.block_input(_widened(tiles).reshape(-1, BLOCKS, FACE), rounding)
     shared = bits.exponent(words).max(axis=2, keepdims=True)
