@@ -55,6 +55,11 @@ def as_computed(array: Array, dtype: DataType) -> Array:
     return np.asarray(array, compute_dtype(dtype))
 
 
+def as_real(x: Array) -> Array:
+    """Integers as float64. NumPy itself would compute the narrow ones in float16."""
+    return x.astype(np.float64) if x.dtype.kind in "biu" else x
+
+
 def as_numbers(value: ArrayLike, name: str) -> Array:
     try:
         array = np.asarray(value)

@@ -6,7 +6,7 @@ from math import pi, sqrt
 import numpy as np
 
 from ttmlir_py.hardware.params import Config
-from ttmlir_py.numerics.dtypes import Array
+from ttmlir_py.numerics.dtypes import Array, as_real
 from ttmlir_py.numerics.kernels import KERNELS, kernel
 
 _GELU_CUBIC = 0.044715
@@ -26,8 +26,11 @@ _TAIL_END = 12.0
 _OP_NAMES = {"recip": "reciprocal", "clamp_tss": "clamp_scalar"}
 
 
-def activate(x: Array, activation: Config | str | None) -> Array:
-    """`x` through a `#ttnn.unary_with_param`, or through the unary op of that name."""
+def activate(x: Array, activation: Config | str | None, overwrite: bool = False) -> Array:
+    """`x` through a `#ttnn.unary_with_param`, or through the unary op of that name.
+
+    With `overwrite`, the memory of `x` may be used for the result.
+    """
     if activation is None:
         return x
     if isinstance(activation, str):
@@ -35,25 +38,36 @@ def activate(x: Array, activation: Config | str | None) -> Array:
     else:
         name, values = activation["op_type"], activation.get("params") or ()
     function = KERNELS.entries[_OP_NAMES.get(name, name)]
+    if overwrite and function is relu:
+        return _rectified(x, x)
     # Values that the kernel has no keyword for choose among the vendor's approximations.
     keywords = getattr(function, "__kwdefaults__", None) or ()
     return function(x, **dict(zip(keywords, values, strict=False)))
 
 
-def activate_all(x: Array, activations: Iterable[Config]) -> Array:
+def activate_all(x: Array, activations: Iterable[Config], overwrite: bool = False) -> Array:
     for activation in activations:
-        x = activate(x, activation)
+        x = activate(np.asarray(x), activation, overwrite)
     return x
 
 
-def as_real(x: Array) -> Array:
-    """Integers as float64. NumPy itself would compute the narrow ones in float16."""
-    return x.astype(np.float64) if x.dtype.kind in "biu" else x
+def biased(sums: Array, bias: Array | None) -> Array:
+    """Adds in place where it can, so `sums` must be the kernel's own array."""
+    if bias is None:
+        return sums
+    fits = bias.dtype == sums.dtype and np.broadcast_shapes(sums.shape, bias.shape) == sums.shape
+    return np.add(sums, bias, out=sums if fits else None)
 
 
 @kernel("relu")
 def relu(x: Array) -> Array:
-    return np.maximum(x, x.dtype.type(0))
+    return _rectified(x, None)
+
+
+def _rectified(x: Array, out: Array | None) -> Array:
+    if x.dtype.kind == "f":
+        return np.clip(x, 0, np.inf, out=out)  # Thrice as fast as `maximum` with a scalar.
+    return np.maximum(x, x.dtype.type(0), out=out)
 
 
 @kernel("relu6")

@@ -10,7 +10,8 @@ from ttmlir_py.hardware.tensors import TensorSpec
 from ttmlir_py.hardware.windows import Window, dimension_order, spread, window_of
 from ttmlir_py.numerics.dtypes import Array
 from ttmlir_py.numerics.kernels import kernel
-from ttmlir_py.numerics.ops.activations import activate
+from ttmlir_py.numerics.ops.activations import activate, biased
+from ttmlir_py.numerics.sums import factors
 from ttmlir_py.numerics.windows import as_images, as_result, padded, taps
 
 _PATCH_ELEMENTS = 1 << 21
@@ -25,10 +26,11 @@ def convolution(
     if "out_channels" in params:
         shape = (params["out_channels"], x.shape[-1] // groups, *window.kernel)
         weight, bias = _unprepared(weight, bias, shape, params)
+    x, weight = factors(x, weight, results[0])
     fill = None if params.get("padding_mode") == "replicate" else 0
     images = padded(as_images(x, window, params), window, fill)
     if groups > 1 and weight.shape[:2] == (groups, 1):
-        sums = np.zeros((window.batch, *window.outputs, groups), np.result_type(x, weight))
+        sums = np.zeros((window.batch, *window.outputs, groups), x.dtype)
         for position, pixels in taps(images, window):
             sums += pixels * np.ascontiguousarray(weight[:, 0, *position])
     else:
@@ -49,7 +51,7 @@ def _patch_products(images: Array, weight: Array, window: Window, groups: int) -
     depth = prod(weight.shape[1:])
     filters = np.moveaxis(weight, 1, -1).reshape(groups, channels // groups, depth).swapaxes(1, 2)
 
-    sums = np.empty((window.batch, *window.outputs, channels), np.result_type(images, weight))
+    sums = np.empty((window.batch, *window.outputs, channels), images.dtype)
     height = window.outputs[0]
     rows = max(1, _PATCH_ELEMENTS // max(1, prod(patches.shape[2:])))
     batch = max(1, rows // height)
@@ -58,7 +60,9 @@ def _patch_products(images: Array, weight: Array, window: Window, groups: int) -
             part = np.s_[first : first + batch, top : top + rows]
             count = prod(sums[part].shape[:-1])
             matrices = patches[part].reshape(count, groups, depth).swapaxes(0, 1)
-            sums[part] = (matrices @ filters).swapaxes(0, 1).reshape(sums[part].shape)
+            # A part is whole images or rows of one, so this is a view.
+            products = sums[part].reshape(count, groups, channels // groups).swapaxes(0, 1)
+            np.matmul(matrices, filters, out=products)
     return sums
 
 
@@ -70,6 +74,7 @@ def conv_transpose2d(
     if "out_channels" in params:
         shape = (x.shape[-1], params["out_channels"] // groups, *window.kernel)
         weight, bias = _unprepared(weight, bias, shape, params)
+    x, weight = factors(x, weight, results[0])
     extra = spread(params["output_padding"], 2)
     down, across = (
         slide._replace(size=(slide.size - 1) * slide.stride + slide.span, before=0, after=0)
@@ -77,7 +82,7 @@ def conv_transpose2d(
     )
     pixels = as_images(x, window, params).reshape(window.input_rows, groups, -1).swapaxes(0, 1)
     shape = (window.batch, down.size + extra[0], across.size + extra[1], weight.shape[1] * groups)
-    sums = np.zeros(shape, np.result_type(x, weight))
+    sums = np.zeros(shape, x.dtype)
     for position, targets in taps(sums, Window(window.batch, (down, across))):
         filters = np.ascontiguousarray(weight[:, :, *position]).reshape(groups, -1, weight.shape[1])
         targets += (pixels @ filters).swapaxes(0, 1).reshape(targets.shape)
@@ -87,10 +92,9 @@ def conv_transpose2d(
 
 
 def _finish(sums: Array, bias: Array | None, params: Params, result: TensorSpec) -> Array:
-    if bias is not None:
-        sums = sums + bias.transpose(dimension_order(params))
+    sums = biased(sums, None if bias is None else bias.transpose(dimension_order(params)))
     activation = (params.get("conv2d_config") or params).get("activation")
-    return as_result(activate(sums, activation), params, result.shape)
+    return as_result(activate(sums, activation, overwrite=True), params, result.shape)
 
 
 def _unprepared(
@@ -98,7 +102,7 @@ def _unprepared(
 ) -> tuple[Array, Array | None]:
     """Undoes `prepare`, for whichever of the two has been through it."""
     bias = None if bias is None else bias[..., : params["out_channels"]]
-    return weight.ravel()[: prod(shape)].reshape(shape), bias
+    return weight if weight.shape == shape else weight.ravel()[: prod(shape)].reshape(shape), bias
 
 
 @kernel("prepare_conv2d_weights", "prepare_conv2d_bias")

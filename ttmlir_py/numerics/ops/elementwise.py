@@ -8,9 +8,9 @@ import numpy as np
 from ttmlir_py.hardware.formats import DataType
 from ttmlir_py.hardware.params import Config
 from ttmlir_py.hardware.tensors import TensorSpec
-from ttmlir_py.numerics.dtypes import Array, compute_dtype, numpy_dtype
+from ttmlir_py.numerics.dtypes import Array, as_real, compute_dtype, numpy_dtype
 from ttmlir_py.numerics.kernels import KERNELS, Kernel, kernel
-from ttmlir_py.numerics.ops.activations import activate_all, as_real
+from ttmlir_py.numerics.ops.activations import activate_all
 
 
 def _erf(x: Array) -> Array:
@@ -161,7 +161,7 @@ def _binary_kernel(function: Callable[[Array, Array], Array]) -> Kernel:
             lhs, rhs = lhs.astype(common, copy=False), rhs.astype(common, copy=False)
         lhs = activate_all(lhs, input_tensor_a_activations)
         rhs = activate_all(rhs, input_tensor_b_activations)
-        return activate_all(function(lhs, rhs), activations)
+        return activate_all(function(lhs, rhs), activations, overwrite=True)
 
     return run
 

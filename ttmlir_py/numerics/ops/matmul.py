@@ -1,23 +1,15 @@
 """Matrix products."""
 
 from math import prod
-from typing import Any
 
 import numpy as np
 
 from ttmlir_py.hardware.params import Config
 from ttmlir_py.hardware.tensors import TensorSpec
-from ttmlir_py.numerics.arrays import Array, compute_dtype
+from ttmlir_py.numerics.arrays import Array
 from ttmlir_py.numerics.kernels import kernel
-from ttmlir_py.numerics.ops.activations import activate
-
-
-def _factors(a: Array, b: Array, result: TensorSpec) -> tuple[Array, Array]:
-    """Integers are multiplied in the result's type, which may be wider than their own."""
-    dtype: Any = np.result_type(a, b)
-    if dtype.kind != "f":
-        dtype = compute_dtype(result.dtype)
-    return a.astype(dtype, copy=False), b.astype(dtype, copy=False)
+from ttmlir_py.numerics.ops.activations import activate, biased
+from ttmlir_py.numerics.sums import factors
 
 
 @kernel("matmul", "linear")
@@ -32,7 +24,7 @@ def matmul(
     activation: str | None = None,
     matmul_program_config: Config | None = None,
 ) -> Array:
-    a, b = _factors(a, b, results[0])
+    a, b = factors(a, b, results[0])
     a = a.swapaxes(-1, -2) if transpose_a and a.ndim > 1 else a
     b = b.swapaxes(-1, -2) if transpose_b and b.ndim > 1 else b
     if a.ndim > 2 and b.ndim == 2:
@@ -41,11 +33,9 @@ def matmul(
         product = (rows @ b).reshape(*a.shape[:-1], b.shape[-1])
     else:
         product = np.atleast_1d(a @ b)
-    if bias is not None:
-        fits = np.broadcast_shapes(product.shape, bias.shape) == product.shape
-        product = np.add(product, bias, out=product if fits and bias.dtype == a.dtype else None)
     fused = matmul_program_config.get("fused_activation") if matmul_program_config else None
-    return activate(activate(product, fused), activation)
+    product = activate(biased(product, bias), fused, overwrite=True)
+    return activate(product, activation, overwrite=True)
 
 
 @kernel("dot_general")
@@ -64,7 +54,7 @@ def dot_general(
         sizes = [prod(array.shape[dim] for dim in dims) for dims in (batch, free, contracted)]
         return array.transpose(batch + free + contracted).reshape(sizes)
 
-    lhs, rhs = _factors(lhs, rhs, results[0])
+    lhs, rhs = factors(lhs, rhs, results[0])
     left = matrices(lhs, batch_dims_lhs, contract_dims_lhs)
     right = matrices(rhs, batch_dims_rhs, contract_dims_rhs)
     return (left @ right.swapaxes(1, 2)).reshape(results[0].shape)

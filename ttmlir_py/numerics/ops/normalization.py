@@ -2,26 +2,28 @@
 
 import numpy as np
 
-from ttmlir_py.numerics.dtypes import Array
+from ttmlir_py.numerics import sums
+from ttmlir_py.numerics.dtypes import Array, as_real
 from ttmlir_py.numerics.kernels import kernel
 
 
 @kernel("softmax")
 def softmax(x: Array, *, dimension: int) -> Array:
-    x = _real(x)
+    x = as_real(x)
     powers = x - x.max(dimension, keepdims=True, initial=-np.inf)
     np.exp(powers, out=powers)
-    powers /= powers.sum(dimension, keepdims=True)
+    powers /= sums.total(powers, dimension)
     return powers
-
-
-def _real(x: Array) -> Array:
-    return x if x.dtype.kind == "f" else x.astype(np.float64)
 
 
 def _rows(x: Array, normalized_shape: tuple[int, ...]) -> Array:
     """Without `normalized_shape`, as in TTNN, a row is the last dimension."""
-    return _real(x).reshape(*x.shape[: -max(1, len(normalized_shape))], -1)
+    return _flattened(x, x.shape[: -max(1, len(normalized_shape))])
+
+
+def _flattened(x: Array, leading: tuple[int, ...]) -> Array:
+    """The rows are contiguous, which NumPy needs to sum long ones accurately."""
+    return np.ascontiguousarray(as_real(x)).reshape(*leading, -1)
 
 
 def _unit_rms(rows: Array, epsilon: float) -> Array:
@@ -84,8 +86,8 @@ def group_norm(
     channel_dim: int,
 ) -> Array:
     place = min(channel_dim, 1)
-    planes = np.moveaxis(_real(x), channel_dim, place)
-    groups = _standardized(planes.reshape(*planes.shape[:place], num_groups, -1), epsilon)
+    planes = np.moveaxis(x, channel_dim, place)
+    groups = _standardized(_flattened(planes, (*planes.shape[:place], num_groups)), epsilon)
     normal = np.moveaxis(groups.reshape(planes.shape), place, channel_dim)
     return _affine(normal, weight, bias, _along(x, channel_dim))
 
@@ -103,4 +105,4 @@ def batch_norm_inference(
 ) -> Array:
     shape = _along(x, dimension)
     factor = scale.ravel() / np.sqrt(variance.ravel() + epsilon)
-    return _affine(_real(x) - mean.reshape(shape), factor, offset, shape)
+    return _affine(as_real(x) - mean.reshape(shape), factor, offset, shape)

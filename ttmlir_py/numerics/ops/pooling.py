@@ -9,6 +9,7 @@ from ttmlir_py.hardware.tensors import TensorSpec
 from ttmlir_py.hardware.windows import Window, spread, window_of
 from ttmlir_py.numerics.dtypes import Array
 from ttmlir_py.numerics.kernels import kernel
+from ttmlir_py.numerics.sums import total
 from ttmlir_py.numerics.windows import as_images, padded, taps
 
 
@@ -24,11 +25,15 @@ def _pooled(combine: np.ufunc, images: Array, window: Window) -> Array:
     return images
 
 
+def _summable(x: Array) -> Array:
+    """A mean fits the integers' type, but their sum may not."""
+    return x if x.dtype.kind == "f" else x.astype(np.int64)
+
+
 def _quotient(sums: Array, counts: Array | int) -> Array:
     """Integers round towards zero."""
     if sums.dtype.kind == "f":
         return sums / np.asarray(counts, sums.dtype)
-    sums = sums.astype(np.int64)
     return np.sign(sums) * (abs(sums) // counts)
 
 
@@ -42,7 +47,7 @@ def max_pool2d(x: Array, *, params: Params, results: tuple[TensorSpec, ...]) -> 
 @kernel("avg_pool2d")
 def avg_pool2d(x: Array, *, params: Params, results: tuple[TensorSpec, ...]) -> Array:
     window = window_of(params, x.shape)
-    sums = _pooled(np.add, padded(as_images(x, window, params), window, 0), window)
+    sums = _pooled(np.add, padded(as_images(_summable(x), window, params), window, 0), window)
     down, across = (slide.counts(params["count_include_pad"]) for slide in window.slides)
     counts = np.outer(down, across)
     return _quotient(sums, counts[..., None]).reshape(*results[0].shape[:-1], x.shape[-1])
@@ -64,7 +69,7 @@ def max_pool2d_with_indices(
 
 @kernel("global_avg_pool2d")
 def global_avg_pool2d(x: Array) -> Array:
-    return _quotient(x.sum((-3, -2), x.dtype, keepdims=True), x.shape[-3] * x.shape[-2])
+    return _quotient(total(_summable(x), (-3, -2)), x.shape[-3] * x.shape[-2])
 
 
 @kernel("upsample2d", "upsample")

@@ -1,11 +1,11 @@
 """What reductions and scans compute."""
 
 from collections.abc import Sequence
-from functools import partial
 
 import numpy as np
 
 from ttmlir_py.hardware.tensors import TensorSpec
+from ttmlir_py.numerics import sums
 from ttmlir_py.numerics.dtypes import Array, compute_dtype
 from ttmlir_py.numerics.kernels import KERNELS, Kernel, kernel
 
@@ -23,30 +23,37 @@ def _accumulator(x: Array, results: Results) -> np.dtype:
     return np.result_type(x.dtype, compute_dtype(results[0].dtype))
 
 
-def _reduction(function: np.ufunc, widens: bool = False) -> Kernel:
-    def run(x: Array, *, dim_arg: Dims, keep_dim: bool, results: Results) -> Array:
-        reduce = partial(function.reduce, x, _axes(x, dim_arg), keepdims=keep_dim)
-        return reduce(dtype=_accumulator(x, results)) if widens else reduce()
+def _reduction(function: np.ufunc) -> Kernel:
+    def run(x: Array, *, dim_arg: Dims, keep_dim: bool) -> Array:
+        return function.reduce(x, _axes(x, dim_arg), keepdims=keep_dim)
 
     return run
 
 
-KERNELS.add("sum", _reduction(np.add, widens=True))
-KERNELS.add("prod", _reduction(np.multiply, widens=True))
 KERNELS.add("max", _reduction(np.maximum))
 KERNELS.add("min", _reduction(np.minimum))
 KERNELS.add("reduce_and", _reduction(np.logical_and))
 KERNELS.add("reduce_or", _reduction(np.logical_or))
 
 
+@kernel("sum")
+def total(x: Array, *, dim_arg: Dims, keep_dim: bool, results: Results) -> Array:
+    return sums.total(x, _axes(x, dim_arg), keep_dim, _accumulator(x, results))
+
+
+@kernel("prod")
+def product(x: Array, *, dim_arg: Dims, keep_dim: bool, results: Results) -> Array:
+    return np.multiply.reduce(x, _axes(x, dim_arg), _accumulator(x, results), keepdims=keep_dim)
+
+
 @kernel("mean")
 def mean(x: Array, *, dim_arg: Dims, keep_dim: bool) -> Array:
-    return np.mean(x, _axes(x, dim_arg), keepdims=keep_dim)
+    return sums.mean(x, _axes(x, dim_arg), keep_dim)
 
 
 @kernel("var")
 def var(x: Array, *, dim_arg: Dims, keep_dim: bool, correction: bool) -> Array:
-    return np.var(x, _axes(x, dim_arg), ddof=int(correction), keepdims=keep_dim)
+    return sums.variance(x, _axes(x, dim_arg), keep_dim, int(correction))
 
 
 @kernel("argmax")
@@ -58,7 +65,9 @@ def argmax(x: Array, *, dim_arg: Dims = None, dim: Dims = None, results: Results
 
 @kernel("cumsum")
 def cumsum(x: Array, *, dim: int, results: Results) -> Array:
-    return np.cumsum(x, dim, _accumulator(x, results))
+    dtype = _accumulator(x, results)
+    terms = x.shape[dim] if x.ndim else 1
+    return np.cumsum(x, dim, sums.running_type(dtype, terms)).astype(dtype, copy=False)
 
 
 @kernel("cumprod")

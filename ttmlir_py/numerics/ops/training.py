@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from ttmlir_py.numerics import sums
 from ttmlir_py.numerics.dtypes import Array
 from ttmlir_py.numerics.kernels import kernel
 from ttmlir_py.numerics.ops.normalization import batch_norm_inference
@@ -18,7 +19,7 @@ def batch_norm_training(
     momentum: float,
 ) -> tuple[Array, ...]:
     others = tuple(dim for dim in range(x.ndim) if dim != dimension)
-    batch = x.mean(others), x.var(others)
+    batch = sums.mean(x, others), sums.variance(x, others)
     normal = batch_norm_inference(x, scale, offset, *batch, epsilon=epsilon, dimension=dimension)
     pairs = zip(running, batch, strict=True)
     return normal, *((1 - momentum) * old + momentum * new.reshape(old.shape) for old, new in pairs)
