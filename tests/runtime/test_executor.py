@@ -117,6 +117,18 @@ def test_programs_share_large_constants_by_content(device):
     assert len(device.memory.buffers) == 2
 
 
+def test_a_device_tensor_is_checked_against_a_narrower_declared_type(device):
+    def identity(declared):
+        main = Writer()
+        x = main.input(tiles(*SHAPE, dtype="si32"), declared=declared)
+        return Executor(binary(main.returning(x, declared=declared)), device)
+
+    wide, narrow = identity(DataType.I32), identity(DataType.I8)
+    np.testing.assert_array_equal(narrow.run([wide.place(X, 0)])[0], X)
+    with pytest.raises(InputError, match="holds 238, which does not fit in si8"):
+        narrow.run([wide.place(2 * X, 0)])
+
+
 def test_results_stay_on_the_device_and_feed_the_next_call(device):
     executor, ones = Executor(add_weight(), device), np.ones(SHAPE)
     (first,) = executor.run([X, ones], keep_on_device=True)

@@ -177,8 +177,18 @@ def test_large_weights_are_multiplied_in_panels_and_stay_narrow(monkeypatch, tra
     )
     model = ModelDevice(N150)
     operands = [model.upload(*pair) for pair in zip(arrays, specs, strict=True)]
-    np.testing.assert_array_equal(values_of(model.bind(linear)(*operands)), a @ b + bias)
+    for _ in range(2):
+        np.testing.assert_array_equal(values_of(model.bind(linear)(*operands)), a @ b + bias)
     assert operands[1].values.itemsize == 2
+
+
+def test_weights_are_widened_only_for_a_second_run():
+    model, a, b = ModelDevice(N150), integers(3, 4), integers(4, 5)
+    matmul = call("matmul", [tiles(3, 4), tiles(4, 5)], [tiles(3, 5)], compute_config=EXACT)
+    operands = model.upload(a, matmul.input(0)), model.upload(b, matmul.input(1))
+    for itemsize in (2, 4):
+        np.testing.assert_array_equal(values_of(model.bind(matmul)(*operands)), a @ b)
+        assert operands[1].values.itemsize == itemsize
 
 
 def test_an_embedding_table_is_not_widened():

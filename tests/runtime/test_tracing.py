@@ -101,6 +101,18 @@ def test_new_weights_are_recorded_anew(traced):
     assert (device.captures, device.replays) == (2, 2)
 
 
+def test_a_tensor_that_has_left_its_buffer_is_not_replayed():
+    binary = ttmlir_py.compile(LAYER, enable_trace=True).binary
+    program, w = ttmlir_py.Program(binary, device=Recorder(binary)), np.ones((4, 8))
+    x, other = (program.to_device(w * value, 0) for value in (2, 3))
+    assert [program(x, w).max() for _ in range(3)] == [-2] * 3
+    x.assign(other)
+    assert [program(x, w).max() for _ in range(3)] == [-3] * 3
+    x.free()
+    with pytest.raises(ttmlir_py.DeviceError, match="has been freed"):
+        program(x, w)
+
+
 def test_a_trace_that_the_device_dropped_is_not_replayed(traced):
     device, run = traced
     run(2)

@@ -117,8 +117,10 @@ class Argument:
 
     def _can_take(self, value: DeviceTensor) -> bool:
         """Whether the function can use the tensor without its passing through the host."""
-        spec = self.port.spec
+        spec, declared = self.port.spec, self.port.declared
         is_alike = (value.shape, value.spec.dtype) == (spec.shape, spec.dtype)
+        # An i8 is held as an i32, and an i1 as a bf16: other values must first be checked.
+        is_alike &= value.declared is declared or declared.bits >= spec.dtype.bits
         can_take = value.device is self._device and is_alike and not on_host(spec)
         if can_take and cuts_of(value.port) != cuts_of(self.port):
             if self._is_written:
@@ -127,8 +129,8 @@ class Argument:
             return self._is_written
         if self._is_written and not can_take:
             raise InputError(
-                f"{self.name} is updated in place, so it must be {spec} on the program's own "
-                f"device, but is {value.spec}"
+                f"{self.name} is updated in place, so it must be {spec.with_dtype(declared)} "
+                f"on the program's own device, but is {value.spec.with_dtype(value.declared)}"
                 + ("" if value.device is self._device else " on another")
             )
         return can_take

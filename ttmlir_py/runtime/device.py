@@ -51,6 +51,7 @@ class Device(Protocol):
         """Does once all the work that the call's launches can share.
 
         The call has a tensor on the device, and is not a constant or a transfer to or from it.
+        Between launches it may keep only what it makes of operands on the host.
         """
         ...
 

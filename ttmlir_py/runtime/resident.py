@@ -85,6 +85,11 @@ class DeviceTensor:
             raise DeviceError(f"the tensor {self.spec} has been freed")
         return self._buffer
 
+    @property
+    def placement(self) -> Hashable:
+        """Changes when it is freed or takes another buffer."""
+        return self._finalizer, self._finalizer.alive
+
     def move_to(self, buffer: Buffer, port: Port) -> None:
         """Takes another buffer in place of its own."""
         self.free()

@@ -12,7 +12,7 @@ from ttmlir_py.hardware.calls import Call, footprint
 from ttmlir_py.hardware.params import Dense, Params
 from ttmlir_py.numerics.arrays import snapshot, to_array
 from ttmlir_py.numerics.meshes import on_each
-from ttmlir_py.runtime.device import Buffer, Device, reporting
+from ttmlir_py.runtime.device import Buffer, Device, Launch, reporting
 from ttmlir_py.runtime.frames import Frame, Observer, Step
 from ttmlir_py.runtime.last_words import with_last_words
 from ttmlir_py.runtime.launches import bind, on_host, transfer
@@ -35,6 +35,7 @@ class Routine:
         self.weights: list[Weights] = []
         self.device = device
         self._routines = routines
+        self._launches: dict[int, Launch] = {}
 
     @cached_property
     def written(self) -> set[int | None]:
@@ -147,7 +148,7 @@ class Routine:
             return self._bind_deallocate(operands[0])
         if call.op == LOAD_CACHED:
             return self._bind_cached(instruction)
-        launch = bind(call, self.device)
+        launch = self._launch(call)
         if self.device.may_end_process:
             message = f"the process ended while the simulator ran 'ttnn.{call.op}'"
             launch = with_last_words(launch, DeviceError(message, location))
@@ -166,6 +167,14 @@ class Routine:
             frame.owned.update(on_device)
 
         return compute
+
+    def _launch(self, call: Call) -> Launch:
+        """Bound once for all the instructions that repeat it, unless it may keep host operands."""
+        if any(spec is not None and on_host(spec) for spec in call.inputs):
+            return bind(call, self.device)
+        if id(call) not in self._launches:
+            self._launches[id(call)] = bind(call, self.device)
+        return self._launches[id(call)]
 
     def _bind_deallocate(self, tensor: int | None) -> Action:
         free = self.device.free

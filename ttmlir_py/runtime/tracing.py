@@ -13,7 +13,7 @@ from ttmlir_py.runtime.device import Buffer, Device
 from ttmlir_py.runtime.executor import Executor
 from ttmlir_py.runtime.launches import on_host
 from ttmlir_py.runtime.resident import DeviceTensor, fingerprint
-from ttmlir_py.schemas.parts import part_of
+from ttmlir_py.schemas.parts import cuts_of, part_of
 from ttmlir_py.schemas.records import DEALLOCATE, LOAD_CACHED, Binary, Function, Port, Role
 
 Result = TypeVar("Result")
@@ -69,6 +69,12 @@ def _is_refilled(port: Port) -> bool:
     return port.role is Role.INPUT and not on_host(port.spec)
 
 
+def _is_alike(given: Port, wanted: Port) -> bool:
+    """Whether a tensor is used as it lies, with no conversion or check that a replay would skip."""
+    first, second = ((port.spec, port.declared, cuts_of(port)) for port in (given, wanted))
+    return first == second and "range" not in wanted.attributes
+
+
 class TracingExecutor(Executor):
     """The second of two like runs is recorded: the first compiles kernels and prepares weights."""
 
@@ -86,7 +92,12 @@ class TracingExecutor(Executor):
         keep_on_device: bool = False,
         per_chip: bool = False,
     ) -> list[Any]:
-        entry = self.function(function)
+        with self._residents:
+            return self._run(self.function(function), inputs, keep_on_device, per_chip)
+
+    def _run(
+        self, entry: Function, inputs: Sequence[Value], keep_on_device: bool, per_chip: bool
+    ) -> list[Any]:
         is_plain = not (keep_on_device or self.observer) and len(inputs) == len(entry.inputs)
         this_run = self._key(entry, inputs) if is_plain and entry.name in self._traceable else None
         is_repeat = this_run is not None and this_run == self._last_run
@@ -96,7 +107,7 @@ class TracingExecutor(Executor):
         if is_repeat:
             self._recording = self._recording or self._record(entry, inputs)
         if self._recording is None:
-            return super().run(inputs, function, keep_on_device, per_chip)
+            return super().run(inputs, entry.name, keep_on_device, per_chip)
         for index, (port, value) in enumerate(zip(entry.inputs, inputs, strict=True)):
             if _is_refilled(port) and not isinstance(value, DeviceTensor):
                 array = arrays_for(port, value, f"argument {index}", self.device.mesh)
@@ -117,8 +128,8 @@ class TracingExecutor(Executor):
                 parts.append(
                     is_fixed and fingerprint(as_numbers(value, port.name or "an argument"))
                 )
-            elif _is_refilled(port) and value.spec == port.spec and value.device is self.device:
-                parts.append(id(value))  # The recording keeps the tensor, and so its id.
+            elif _is_refilled(port) and value.device is self.device and _is_alike(value.port, port):
+                parts.append(value.placement)
             else:
                 return None
         return tuple(parts)

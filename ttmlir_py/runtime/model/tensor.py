@@ -25,7 +25,7 @@ class Tensor:
         self.aliases = {self}
         """The tensors in the same buffer."""
         self._values: Array | None = None
-        self._truncations: dict[int, Array] = {}
+        self._truncations: dict[int, Array | None] = {}
         self._shards: PerChip | None = None
 
     @property
@@ -59,12 +59,14 @@ class Tensor:
         return self._values
 
     def truncated(self, fraction_bits: int) -> Array:
-        """Kept, so that weights are truncated once."""
-        if fraction_bits >= _fraction_bits(self.spec.dtype):
-            return self.widened()
-        if fraction_bits not in self._truncations:
-            self._truncations[fraction_bits] = truncate(self.values, self.spec.dtype, fraction_bits)
-        return self._truncations[fraction_bits]
+        """Kept from the second use on: warm runs are quick, and a single run copies no weights."""
+        if (values := self._truncations.get(fraction_bits)) is None:
+            is_repeat = fraction_bits in self._truncations
+            if is_repeat and fraction_bits >= _fraction_bits(self.spec.dtype):
+                return self.widened()
+            values = truncate(self.values, self.spec.dtype, fraction_bits)
+            self._truncations[fraction_bits] = values if is_repeat else None
+        return values
 
     def join(self, source: "Tensor") -> None:
         """Makes this a view of the source's buffer."""
