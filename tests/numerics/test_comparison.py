@@ -36,6 +36,10 @@ def test_special_values_must_match_by_position_and_sign():
     assert not compare(special[[0, 2, 1, 3]], special, 1e-2).passed
 
 
+def test_a_pass_says_how_many_nans_it_rests_on():
+    assert str(compare(np.full(3, np.nan), np.full(3, np.nan), 1e-2)).endswith("; 3 NaN in both")
+
+
 def test_a_mask_value_does_not_hide_errors_beside_it():
     expected = np.array([-3e38, 1.0])
     assert compare(expected * 1.001, expected, 1e-2).passed
@@ -68,3 +72,4 @@ def test_random_values_are_compared_by_their_distribution():
     assert compare(other, expected, 1e-2).passed
     assert not compare(other * 0.8, expected, 1e-2).passed
     assert not compare(np.full(4096, 0.5), expected, 1e-2).passed
+    assert not compare(np.append(other[1:], np.nan), expected, 1e-2).passed

@@ -143,9 +143,17 @@ class Tracer:
     it to a wrong result is right.
     """
 
-    def __init__(self, reference: Reference, precision: Precision, dump: StrPath | None) -> None:
+    def __init__(
+        self,
+        reference: Reference,
+        precision: Precision,
+        tolerance: float | None,
+        dump: StrPath | None,
+    ) -> None:
+        """`tolerance` is the user's, which then holds for every tensor."""
         self._reference = reference
         self._precision = precision
+        self._tolerance = tolerance
         self._dump = dump
         if dump is not None:
             make_folder(dump)
@@ -202,11 +210,14 @@ class Tracer:
         for index, (expected, own) in enumerate(
             zip(expectations, step.compute(followed), strict=True)
         ):
-            allowed = tolerance_for(self._precision.stored(step.specs[index].dtype))
-            actual, is_right = self._on_device(step, index, expected, allowed)
+            judged, allowed = expected._replace(rounded=None), self._tolerance
+            if allowed is None:
+                stored = self._precision.stored(step.specs[index].dtype)
+                judged, allowed = expected, tolerance_for(stored)
+            actual, is_right = self._on_device(step, index, judged, allowed)
             self._write(order, step, index, expected.exact, actual)
             suspect = _earliest(
-                _as_fused(each.suspect, expected, own, allowed)
+                _as_fused(each.suspect, judged, own, allowed)
                 for each in operands
                 if each and each.suspect
             )

@@ -127,6 +127,6 @@ def check(
     verdict = Verdict(compiled.name, tuple(worst))
     if verdict.passed and dump is None:
         return verdict
-    tracer = Tracer(reference, precision, dump)
+    tracer = Tracer(reference, precision, tolerance, dump)
     tracer.record(binary, device, inputs)
     return verdict._replace(fault=tracer.first_fault(inputs, outputs, comparisons))

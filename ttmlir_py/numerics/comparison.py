@@ -49,6 +49,8 @@ class Comparison(NamedTuple):
     problem: str = ""
     near_ties: int = 0
     """Elements that differ from the exact result only because a near-tie fell the other way."""
+    nans: int = 0
+    """Elements that are NaN in both, and so show nothing."""
 
     @property
     def passed(self) -> bool:
@@ -60,7 +62,8 @@ class Comparison(NamedTuple):
         ties = f"; {self.near_ties} decided by near-ties" if self.near_ties else ""
         if self.tolerance == 0:
             return f"exact{ties}"
-        return f"error {self.error:.2g}, within {self.tolerance:.2g}{ties}"
+        nans = f"; {self.nans:,} NaN in both" if self.nans else ""
+        return f"error {self.error:.2g}, within {self.tolerance:.2g}{ties}{nans}"
 
 
 def compare(actual: Array, expected: Array | Expectation, tolerance: float) -> Comparison:
@@ -90,7 +93,7 @@ def compare(actual: Array, expected: Array | Expectation, tolerance: float) -> C
         problem += _element(actual, nearest, distance.worst)
     elif distance.peak > peak_tolerance:
         problem = f"one element is far out: {_element(actual, nearest, distance.worst)}"
-    return Comparison(distance.error, tolerance, problem, near_ties)
+    return Comparison(distance.error, tolerance, problem, near_ties, distance.nans)
 
 
 def is_mostly_rounding(rounded: Array, exact: Array) -> bool:
@@ -137,6 +140,8 @@ def _compare_distributions(actual: Array, expected: Expectation) -> Comparison:
     """The two-sample Kolmogorov-Smirnov test."""
     model = expected.exact if expected.rounded is None else expected.rounded
     got, wanted = (np.sort(array.astype(np.float64), axis=None) for array in (actual, model))
+    if np.isfinite(wanted).all() and not np.isfinite(got).all():
+        return Comparison(inf, 0.0, "random values that should be finite hold NaN or infinity")
     points = np.concatenate([got, wanted])
     gaps = np.searchsorted(got, points, "right") - np.searchsorted(wanted, points, "right")
     statistic = float(np.abs(gaps).max()) / got.size
@@ -156,6 +161,8 @@ class _Distance(NamedTuple):
     worst: int
     misplaced: int | None
     """The first element at which NaNs, infinities or mask values disagree."""
+    nans: int
+    """Elements that are NaN in both."""
 
     @property
     def error(self) -> float:
@@ -185,13 +192,14 @@ def finite_rms(array: Array) -> float:
 def _distance(actual: Array, expected: Array) -> _Distance:
     # Against a tensor of zeros, the error is absolute.
     scale = finite_rms(expected) or 1.0
-    squares, count, peak, worst, misplaced = 0.0, 0, 0.0, 0, None
+    squares, count, peak, worst, misplaced, nans = 0.0, 0, 0.0, 0, None, 0
     for number, (got, wanted) in enumerate(zip(_chunks(actual), _chunks(expected), strict=True)):
         special = ~((np.abs(got) < MASK_MAGNITUDE) & (np.abs(wanted) < MASK_MAGNITUDE))
         if special.any():
             wrong = special & ~np.isclose(got, wanted, _MASK_TOLERANCE, 0, equal_nan=True)
             if misplaced is None and wrong.any():
                 misplaced = number * _CHUNK + int(wrong.argmax())
+            nans += int(np.count_nonzero(np.isnan(got) & np.isnan(wanted)))
             got[special] = wanted[special] = 0
         errors = np.abs(got - wanted)
         squares += float(errors @ errors)
@@ -199,4 +207,4 @@ def _distance(actual: Array, expected: Array) -> _Distance:
         errors /= np.abs(wanted) + scale
         if errors.max() > peak:
             peak, worst = float(errors.max()), number * _CHUNK + int(errors.argmax())
-    return _Distance(sqrt(squares / max(count, 1)) / scale, peak, worst, misplaced)
+    return _Distance(sqrt(squares / max(count, 1)) / scale, peak, worst, misplaced, nans)
