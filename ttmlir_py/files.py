@@ -52,7 +52,8 @@ def atomic_write(path: StrPath) -> Iterator[BinaryIO]:
     The old file is unlinked, not changed, so a process that has it mapped is not disturbed.
     """
     with reported(path, "write the file"):
-        if os.path.exists(path) and not os.path.isfile(path):  # a device or a pipe
+        # A device or a pipe is written in place. For a folder's name, `open` has the right error.
+        if not os.path.basename(path) or (os.path.exists(path) and not os.path.isfile(path)):
             with open(path, "wb") as stream:
                 yield stream
             return
@@ -60,6 +61,8 @@ def atomic_write(path: StrPath) -> Iterator[BinaryIO]:
         draft = os.path.join(os.path.dirname(target), f".{os.urandom(8).hex()}.part")
         try:
             with open(draft, "xb") as stream:
+                with suppress(OSError):  # There is no old file, or the file system has no modes.
+                    os.chmod(draft, os.stat(target).st_mode & 0o777)
                 yield stream
             os.replace(draft, target)
         finally:

@@ -1,4 +1,6 @@
 import json
+import os
+import re
 import shlex
 import subprocess
 import sys
@@ -124,6 +126,10 @@ def test_a_folder_goes_on_after_a_bad_binary(ttrt):
         ("run sub.mlir --enable-golden --tolerance nan", "Invalid value for '--tolerance'"),
         ("run sub.ttnn --tolerance 0", "needs --reference"),
         ("run sub.ttnn --outputs absent/out.npz", "cannot write the file"),
+        ("run sub.ttnn --outputs absent/", "cannot write the file"),
+        ("run sub.ttnn --outputs out.safetensors", "writes an .npz"),
+        ("run sub.ttnn --golden-diff-topk 3", "needs --reference"),
+        ("perf sub.ttnn --enable-golden", "use ttrt run"),
         ("check sub.ttnn --system-desc p100", "arch is wormhole_b0"),
         ("read sub.ttnn --section none", "is not one of"),
     ],
@@ -154,6 +160,57 @@ def test_cleaning_spares_the_users_files(ttrt):
     assert not Path("system_desc.ttsys").exists()
     assert Path("sub.ttnn").exists()
     assert "8x8" in Path("log").read_text()
+
+
+def test_files_of_one_name_keep_their_artifacts_apart_until_cleaned(ttrt):
+    for name in ("add", "sub"):
+        Path("all", name).mkdir(parents=True)
+        ttmlir_py.compile(f"{name}.mlir").save(f"all/{name}/out.ttnn")
+    ttrt("run all --inputs in.npz --reference add.mlir --save-artifacts --reproducer bad", 42)
+    for name, expected in {"add": A + B, "sub": A - B}.items():
+        saved = np.load(f"ttrt-artifacts/{name}/out.ttnn/run/program_0/device_outputs.npz")
+        np.testing.assert_array_equal(saved["arr_0"], expected)
+    assert Path("bad/sub/out.ttnn/reproducer.mlir").exists()
+    ttrt("perf all --memory --benchmark --trace-region-size 0")
+    Path("ttrt-artifacts/add/out.ttnn/notes").touch()
+    ttrt("query --clean-artifacts")
+    left = sorted(path.name for path in Path("ttrt-artifacts").rglob("*"))
+    assert left == ["add", "notes", "out.ttnn"]
+
+
+def test_the_command_that_reproduces_a_miss_has_its_flags(ttrt):
+    Path("layer.mlir").write_text(dense_layer(dtype="f32"))
+    flags = "--options 'system=p150 compute-cfg-math-fidelity=lofi' --tolerance 0.005"
+    ttrt(f"run layer.mlir --enable-golden {flags} --reproducer 'a b' --log-file log", 42)
+    [command] = re.findall("reproduce  ttrt (.*)", Path("log").read_text())
+    assert "first op to go wrong" in ttrt(command, 42)
+
+
+def test_a_file_that_runs_out_of_memory_is_recorded(ttrt, monkeypatch):
+    monkeypatch.setattr("ttmlir_py.runtime.inputs.inputs_for", lambda *_: bytearray(1 << 60))
+    assert "sub.ttnn: error: out of memory" in ttrt("run sub.ttnn", 1)
+    assert read_json("run_results.json")[0]["result"] == "error"
+
+
+def test_a_name_that_is_not_text_is_escaped(ttrt):
+    name = os.fsdecode(b"\xff.ttnn")
+    Path("sub.ttnn").rename(name)
+    assert "PASS: \\udcff.ttnn" in ttrt(f"run {name}")
+
+
+def test_a_replaced_file_keeps_its_permissions(ttrt):
+    Path("out.npz").touch(0o600)
+    ttrt("run sub.ttnn --outputs out.npz")
+    assert Path("out.npz").stat().st_mode & 0o777 == 0o600
+
+
+def test_a_report_can_be_piped(ttrt):
+    assert ttrt("report sub.ttnn -o -").rstrip().endswith("</html>")
+
+
+def test_reading_a_folder_skips_descriptors_that_lack_the_section(ttrt):
+    ttrt("query --save-artifacts")
+    assert json.loads(ttrt("read . --section op_stats"))["main"]["subtract"] == 1
 
 
 def test_read_gives_each_section(ttrt):

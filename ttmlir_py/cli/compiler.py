@@ -2,16 +2,12 @@
 
 import re
 import sys
-from collections.abc import Iterator
-from contextlib import contextmanager
-from typing import BinaryIO
 
 import click
 
+from ttmlir_py.cli.output import STANDARD_STREAM
 from ttmlir_py.dialects.parser import read_stream, read_text
-from ttmlir_py.files import atomic_write
 
-STANDARD_STREAM = "-"
 _SINGLE_DASH = re.compile(r"-(?=[a-z][\w-]{2,}(=|$))")
 
 
@@ -23,6 +19,8 @@ class MLIRCommand(click.Command):
 
 
 def _respelt(argument: str) -> str:
+    if argument == "-h":
+        return "--help"
     if argument.startswith("-o="):
         return "--output" + argument.removeprefix("-o")
     return f"-{argument}" if _SINGLE_DASH.match(argument) else argument
@@ -42,12 +40,3 @@ def read_input(path: str) -> tuple[str, str]:
     if path != STANDARD_STREAM:
         return read_text(path), path
     return read_stream(sys.stdin.buffer, "<stdin>"), "<stdin>"
-
-
-@contextmanager
-def open_output(path: str) -> Iterator[BinaryIO]:
-    if path == STANDARD_STREAM:
-        yield sys.stdout.buffer
-        return
-    with atomic_write(path) as stream:
-        yield stream

@@ -2,6 +2,7 @@
 
 import gc
 import importlib
+import io
 import os
 import sys
 import warnings
@@ -12,6 +13,8 @@ from ttmlir_py.errors import Error, terminal_safe
 
 _INTERRUPTED, _PIPE_CLOSED = 130, 141
 """As a shell reports SIGINT and SIGPIPE."""
+_OBJECTS_BETWEEN_COLLECTIONS = 20_000
+"""At Python's 700, the collector's share of the time grows with the program."""
 
 
 def opt() -> NoReturn:
@@ -24,6 +27,7 @@ def translate() -> NoReturn:
 
 def ttrt() -> NoReturn:
     """Keeps the collector and Python's orderly exit: it holds large arrays and a device."""
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     sys.exit(run("ttrt", "ttmlir_py.cli.ttrt", sys.argv[1:]))
 
 
@@ -38,6 +42,8 @@ def run(name: str, module: str, arguments: Sequence[str]) -> int:
     for stream, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
         if getattr(sys, stream) is None:  # closed by the caller
             setattr(sys, stream, open(os.devnull, mode))  # noqa: SIM115
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # A file's name may be any bytes.
     try:
         with warnings.catch_warnings():
             warnings.showwarning = _show_note

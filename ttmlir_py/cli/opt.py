@@ -8,13 +8,8 @@ import click
 from xdsl.dialects.builtin import ModuleOp
 from xdsl.passes import ModulePass
 
-from ttmlir_py.cli.compiler import (
-    STANDARD_STREAM,
-    MLIRCommand,
-    open_output,
-    output_option,
-    read_input,
-)
+from ttmlir_py.cli.compiler import MLIRCommand, output_option, read_input
+from ttmlir_py.cli.output import STANDARD_STREAM, open_output
 from ttmlir_py.dialects.diagnostics import Diagnostic, Source, SourceError
 from ttmlir_py.dialects.parser import is_blank, normalized, parse_module
 from ttmlir_py.dialects.printer import print_module

@@ -4,13 +4,8 @@ import sys
 
 import click
 
-from ttmlir_py.cli.compiler import (
-    STANDARD_STREAM,
-    MLIRCommand,
-    open_output,
-    output_option,
-    read_input,
-)
+from ttmlir_py.cli.compiler import MLIRCommand, output_option, read_input
+from ttmlir_py.cli.output import STANDARD_STREAM, open_output
 from ttmlir_py.dialects.parser import parse_module
 from ttmlir_py.passes.translate import translate
 from ttmlir_py.passes.verify_memory import verify_memory

@@ -43,6 +43,7 @@ def _filters(text: str) -> list[str]:
 _PATH = click.argument("path", metavar="BINARY|MLIR|DIR")
 _IGNORE_VERSION = _switch("--ignore-version", "Go on without the fit check.")
 _MEMORY = _switch("--memory", "Write the allocators' state after each op, as an artifact.")
+_TRACE_REGION_SIZE = _count("--trace-region-size", "Bytes of DRAM set aside for traces (ttnn).", 0)
 
 
 class PerfFlags(NamedTuple):
@@ -67,6 +68,13 @@ class PerfFlags(NamedTuple):
     disable_eth_dispatch: Annotated[bool, dispatch_option]
     ignore_version: Annotated[bool, _IGNORE_VERSION]
     host_only: Annotated[bool, _switch("--host-only", "Accepted: all times are the host's.")]
+    benchmark: Annotated[bool, _switch("--benchmark", "Accepted: timed runs always warm up.")]
+    trace_region_size: Annotated[int, _TRACE_REGION_SIZE]
+    enable_golden: Annotated[bool, click.option("--enable-golden", is_flag=True, hidden=True)]
+
+    def check(self) -> None:
+        if self.enable_golden:
+            raise click.UsageError("perf compares no values; use ttrt run --enable-golden")
 
 
 class RunFlags(NamedTuple):
@@ -89,9 +97,7 @@ class RunFlags(NamedTuple):
     check_memory_leak: Annotated[
         bool, _switch("--check-memory-leak", "Require that each tensor is freed or returned.")
     ]
-    trace_region_size: Annotated[
-        int, _count("--trace-region-size", "Bytes of DRAM set aside for traces (ttnn).", default=0)
-    ]
+    trace_region_size: Annotated[int, _TRACE_REGION_SIZE]
 
     program_index: Annotated[str, function_option]
     loops: Annotated[int, _count("--loops", "Runs of each function.", default=1, least=1)]
@@ -130,7 +136,7 @@ class RunFlags(NamedTuple):
         float | None, _number("--atol-allclose", "Also compare each element: absolute tolerance.")
     ]
     golden_diff_topk: Annotated[
-        int, _count("--golden-diff-topk", "Show the worst elements of each result.", default=0)
+        int | None, _count("--golden-diff-topk", "Show the worst elements of each result.")
     ]
     save_golden_tensors: Annotated[
         bool, _switch("--save-golden-tensors", "Save the reference's results as artifacts.")
@@ -146,6 +152,8 @@ class RunFlags(NamedTuple):
 
     def check(self) -> None:
         """Refuses flags that contradict each other, or that would be silently ignored."""
+        if self.outputs is not None and self.outputs.endswith(_OTHER_FORMATS):
+            raise click.UsageError(f"--outputs writes an .npz, so cannot be named {self.outputs}")
         for holds, others, reason in (
             (self.dry_run, _NEED_VALUES, "needs values, which --dry-run does not compute"),
             (not self.compares, _NEED_REFERENCE, "needs --reference or --enable-golden"),
@@ -156,10 +164,11 @@ class RunFlags(NamedTuple):
                     raise click.UsageError(f"--{name.replace('_', '-')} {reason}")
 
 
+_OTHER_FORMATS = (".npy", ".pt", ".safetensors")
 _NEED_VALUES = ("outputs", "reference", "enable_golden", "identity", "non_zero")
 _NEED_REFERENCE = (
     *("tolerance", "reproducer", "dump_intermediates", "save_golden_tensors"),
-    *("pcc", "rtol_allclose", "atol_allclose"),
+    *("pcc", "rtol_allclose", "atol_allclose", "golden_diff_topk"),
 )
 
 

@@ -1,6 +1,8 @@
 """What `ttrt run` requires of a function's results."""
 
 import json
+import os
+import shlex
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -8,6 +10,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ttmlir_py.api.program import Program
+from ttmlir_py.cli.ttrt.artifacts import Artifact
 from ttmlir_py.cli.ttrt.flags import RunFlags
 from ttmlir_py.cli.ttrt.session import Session
 from ttmlir_py.errors import DeviceError, Error, MismatchError
@@ -63,14 +66,16 @@ def compare_with_reference(
     reference: "Reference",
     inputs: Sequence[Array],
     outputs: Sequence[Array],
-    artifacts: Sequence[str],
+    artifacts: Path,
 ) -> None:
     """Raises `MismatchError` on a miss. `artifacts` is this function's folder among them."""
     from ttmlir_py.checking import check
 
     def folder(given: str | None) -> Path | None:
+        """Each file of a folder, and each function of several, has a subfolder."""
+        file = artifacts.parents[1] if os.path.isdir(flags.path) else ""
         is_shared = flags.program_index == "all" and len(program.functions) > 1
-        return None if given is None else Path(given, artifacts[-1] if is_shared else "")
+        return None if given is None else Path(given, file, artifacts.name if is_shared else "")
 
     verdict = check(
         reference,
@@ -86,7 +91,7 @@ def compare_with_reference(
         session.say(f"  reference  result {index}: {comparison}")
     if verdict.fault is not None and (reproducer := folder(flags.reproducer)):
         source, operands = verdict.fault.write_reproducer(reproducer)
-        session.say(f"  reproduce  ttrt run {source} --inputs {operands} --enable-golden")
+        session.say(f"  reproduce  {_command_for(source, operands, flags)}")
     criteria = (flags.pcc, flags.rtol_allclose, flags.atol_allclose)
     saves = session.save_artifacts or flags.save_golden_tensors
     if saves or flags.golden_diff_topk or criteria != (None, None, None):
@@ -98,11 +103,20 @@ def compare_with_reference(
                 session.show(f"  worst      result {index}{line}")
         if saves:
             text = json.dumps({f"result_{n}": each for n, each in enumerate(figures)}, indent=2)
-            session.write(str(session.folder(*artifacts) / "golden_results.json"), "", text)
+            session.write(session.folder(artifacts) / Artifact.GOLDEN_RESULTS, "", text)
         if flags.save_golden_tensors:
-            write_arrays(session.folder(*artifacts) / "golden_outputs.npz", expected)
+            write_arrays(session.folder(artifacts) / Artifact.GOLDEN_OUTPUTS, expected)
     if misses:
         raise MismatchError("\n".join(["the results miss the reference", *misses]))
+
+
+def _command_for(source: Path, operands: Path, flags: RunFlags) -> str:
+    """It repeats the flags that the miss may depend on."""
+    words = ["ttrt", "run", source, "--inputs", operands, "--enable-golden"]
+    for name in ("system", "options", "backend", "tolerance"):
+        if (value := getattr(flags, name)) not in (None, "model"):
+            words += [f"--{name}", value]
+    return shlex.join(map(str, words))
 
 
 def _upstream_figures(flags: RunFlags, output: Array, golden: Array) -> dict[str, Any]:

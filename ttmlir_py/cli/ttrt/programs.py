@@ -1,6 +1,7 @@
 """The program that a command's argument names, and the functions chosen from it."""
 
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
@@ -8,6 +9,9 @@ from ttmlir_py.api.devices import Backend
 from ttmlir_py.api.program import Program, load
 from ttmlir_py.errors import InputError
 from ttmlir_py.schemas.records import Function
+
+if TYPE_CHECKING:
+    from ttmlir_py.cli.ttrt.flags import PerfFlags, RunFlags
 
 options_option = click.option(
     "--options", metavar='"KEY=VALUE ..."', help="Pipeline options for a .mlir file."
@@ -45,9 +49,25 @@ def program_in(
     return build(import_model(file), parsed, backend, eth_dispatch=eth_dispatch)
 
 
-def system_to_model(file: Path, system: str | None, backend: Backend) -> str | None:
-    """On the `ttnn` backend, the system named for a `.mlir` file is only compiled for."""
-    return None if backend != "model" and file.suffix == ".mlir" else system
+def open_device(
+    program: Program,
+    file: Path,
+    flags: "RunFlags | PerfFlags",
+    dry_run: bool,
+    op_timeout: float | None = None,
+) -> None:
+    if flags.trace_region_size:
+        settings = program.binary.settings.updated(trace_region_size=flags.trace_region_size)
+        program.binary = program.binary._replace(settings=settings)
+    # On the `ttnn` backend, the system named for a `.mlir` file is only compiled for.
+    is_only_target = flags.backend != "model" and file.suffix == ".mlir"
+    program.open(
+        None if is_only_target else flags.system,
+        dry_run=dry_run,
+        op_timeout=op_timeout,
+        eth_dispatch=not flags.disable_eth_dispatch,
+        check_fit=not flags.ignore_version,
+    )
 
 
 def chosen_functions(program: Program, choice: str) -> dict[int, Function]:

@@ -3,7 +3,6 @@
 import functools
 import json
 import os
-import shutil
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -12,13 +11,12 @@ from typing import Any
 import click
 
 from ttmlir_py.api.devices import BACKENDS
-from ttmlir_py.errors import Error, InputError, MismatchError
-from ttmlir_py.files import StrPath, atomic_write, make_folder, reported
+from ttmlir_py.cli.ttrt import artifacts
+from ttmlir_py.errors import Error, InputError, MismatchError, terminal_safe
+from ttmlir_py.files import StrPath, atomic_write, make_folder
 from ttmlir_py.spelling import printable
 
-_PROGRAM_SUFFIXES = (".ttnn", ".mlir")
 _MISMATCH_EXIT_CODE = 42
-DESCRIPTOR_ARTIFACTS = ("system_desc.ttsys", "system_desc.json")
 _QUIET_LEVELS = ("WARNING", "ERROR", "CRITICAL")
 
 backend_option = click.option(
@@ -51,13 +49,13 @@ class Session:
     def say(self, text: str) -> None:
         """Prints progress, unless TTRT_LOGGER_LEVEL turns it off."""
         if os.environ.get("TTRT_LOGGER_LEVEL", "").upper() not in _QUIET_LEVELS:
-            self.show(text)
+            self.show(terminal_safe(text))
 
     def warn(self, text: str) -> None:
         self.log.append(text)
         click.echo(text, err=True)
 
-    def folder(self, *names: str) -> Path:
+    def folder(self, *names: StrPath) -> Path:
         """A folder among the artifacts, made if need be."""
         path = self.artifact_dir.joinpath(*names)
         make_folder(path)
@@ -78,18 +76,26 @@ class Session:
         try:
             yield result
         except Error as error:
-            kind = "test_error" if isinstance(error, MismatchError) else "error"
-            result.update(result=kind, exception=str(error))
-            self.warn(str(error) if error.location else f"{path or 'ttrt'}: error: {error}")
-            if error.location and os.fspath(path) not in error.location:
-                self.warn(f"FAIL: {path}")
+            self._fail(result, error)
+        except MemoryError:
+            self._fail(result, Error("out of memory"))
+
+    def _fail(self, result: dict[str, Any], error: Error) -> None:
+        path, kind = (
+            result["file_path"],
+            "test_error" if isinstance(error, MismatchError) else "error",
+        )
+        result.update(result=kind, exception=str(error))
+        self.warn(str(error) if error.location else f"{printable(path) or 'ttrt'}: error: {error}")
+        if error.location and path not in error.location:
+            self.warn(f"FAIL: {printable(path)}")
 
     @property
     def exit_code(self) -> int:
         failures = {result["result"] for result in self.results} - {"pass"}
         return _MISMATCH_EXIT_CODE if failures == {"test_error"} else int(bool(failures))
 
-    def write(self, path: str | None, default: str, text: str) -> None:
+    def write(self, path: StrPath | None, default: str, text: str) -> None:
         """Writes a record of the session. Only a file that the user named has to be writable."""
         try:
             with atomic_write(path or default) as stream:
@@ -132,7 +138,7 @@ def subcommand(function: Callable[..., None]) -> click.Command:
         session = Session(artifact_dir, save_artifacts, log_file)
         try:
             if clean_artifacts:
-                _clean(session.artifact_dir)
+                artifacts.clean(session.artifact_dir)
             function(session, **flags)
         except Error as error:
             with session.case(flags.get("path", "")):
@@ -144,16 +150,6 @@ def subcommand(function: Callable[..., None]) -> click.Command:
         click.get_current_context().exit(session.exit_code)
 
     return command
-
-
-def _clean(folder: Path) -> None:
-    """Removes only what ttrt writes, since the folder may be one of the user's own."""
-    with reported(folder, "remove the artifacts"):
-        for name in DESCRIPTOR_ARTIFACTS:
-            (folder / name).unlink(missing_ok=True)
-        for child in folder.glob("*"):
-            if child.suffix in _PROGRAM_SUFFIXES and child.is_dir():
-                shutil.rmtree(child)
 
 
 def _junit(results: list[dict[str, Any]]) -> str:

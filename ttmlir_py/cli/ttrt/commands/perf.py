@@ -2,8 +2,9 @@ from pathlib import Path
 from typing import Any
 
 from ttmlir_py.api.program import Program
+from ttmlir_py.cli.ttrt.artifacts import Artifact, name_within
 from ttmlir_py.cli.ttrt.flags import PerfFlags, flags_of
-from ttmlir_py.cli.ttrt.programs import chosen_functions, program_in, system_to_model
+from ttmlir_py.cli.ttrt.programs import chosen_functions, open_device, program_in
 from ttmlir_py.cli.ttrt.session import Session, files_in, subcommand
 from ttmlir_py.reports import upstream_files
 from ttmlir_py.reports.profile import Profile, estimated_seconds, profile
@@ -19,6 +20,7 @@ def perf(session: Session, **given: Any) -> None:
     With --backend ttnn it also runs the program and times each op; otherwise it runs nothing.
     """
     flags = PerfFlags(**given)
+    flags.check()
     for file in files_in(flags.path, ".ttnn"):
         arguments = (flags.options, flags.system, flags.backend, not flags.disable_eth_dispatch)
         with session.case(file) as result, program_in(file, *arguments) as program:
@@ -30,12 +32,8 @@ def _profile_all(
 ) -> dict[str, Any]:
     """Returns the totals, for the result file."""
     functions = chosen_functions(program, flags.program_index)
-    program.open(
-        system_to_model(file, flags.system, flags.backend),
-        dry_run=flags.backend == "model",
-        eth_dispatch=not flags.disable_eth_dispatch,
-        check_fit=not flags.ignore_version,
-    )
+    open_device(program, file, flags, dry_run=flags.backend == "model")
+    name = name_within(file, flags.path)
     is_card = getattr(program.device, "kind", None) == "card"
     rows, totals = [], {}
     for index, function in functions.items():
@@ -47,11 +45,11 @@ def _profile_all(
         nanoseconds = round(estimated_seconds(found.every_run) * 1e9)
         totals[f"program_index_{index}"] = {"estimated_duration_ns": nanoseconds}
         if flags.memory:
-            path = session.folder(file.name, "perf", f"program_{index}") / "memory_results.json"
+            path = session.folder(name, "perf", f"program_{index}") / Artifact.MEMORY
             upstream_files.write_memory(path, program.binary, function, program.system)
     if flags.backend == "ttnn" and not is_card:
         session.warn("note: this device is not a card, so the measured times mean nothing")
-    path = session.folder(file.name, "perf") / "ops_perf_results.csv"
+    path = session.folder(name, "perf") / Artifact.PERF
     upstream_files.write_perf(path, rows, flags.filter)
     session.say(f"Estimates come from a cost model, not from silicon. Wrote {path}")
     return totals

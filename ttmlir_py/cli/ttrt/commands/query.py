@@ -1,13 +1,8 @@
 import click
 
 from ttmlir_py.api.devices import Backend, attached_system
-from ttmlir_py.cli.ttrt.session import (
-    DESCRIPTOR_ARTIFACTS,
-    Session,
-    backend_option,
-    dispatch_option,
-    subcommand,
-)
+from ttmlir_py.cli.ttrt.artifacts import DESCRIPTORS
+from ttmlir_py.cli.ttrt.session import Session, backend_option, dispatch_option, subcommand
 from ttmlir_py.hardware.presets import DEFAULT_PRESET, PRESET_NAMES
 from ttmlir_py.reports.summary import system_lines
 from ttmlir_py.schemas.descriptors import load_system, save_system
@@ -40,7 +35,7 @@ def query(
         else:
             found = load_system(system or DEFAULT_PRESET)
         if session.save_artifacts:
-            for name in DESCRIPTOR_ARTIFACTS:
+            for name in DESCRIPTORS:
                 save_system(found, session.folder() / name)
         if quiet:
             return

@@ -44,13 +44,14 @@ SECTIONS: dict[str, Callable[[Binary], Any]] = {
     "op_stats": _op_stats,
     "mlir": lambda binary: {"name": "ttnn", "source": binary.mlir},
 }
+_DESCRIPTOR_SECTIONS = ("all", "version", "system_desc")
 
 
 def _section(file: Path, section: str) -> Any:
     if file.suffix in (".ttsys", ".json"):
-        root = to_root(load_system(file))
-        if section != "all" and section not in root:
+        if section not in _DESCRIPTOR_SECTIONS:
             raise InputError(f"a descriptor has no section {section}", str(file))
+        root = to_root(load_system(file))
         return root if section == "all" else root[section]
     binary = open_binary(file)
     if section == "all":
@@ -66,7 +67,8 @@ def _section(file: Path, section: str) -> Any:
 def read(session: Session, path: str, section: str, read_file: str | None) -> None:
     """Print a section of a binary or a descriptor as JSON; `mlir` is printed as text."""
     sections = []
-    for file in files_in(path, ".ttnn", ".ttsys"):
+    suffixes = [".ttnn", ".ttsys"] if section in _DESCRIPTOR_SECTIONS else [".ttnn"]
+    for file in files_in(path, *suffixes):
         with session.case(file):
             part = _section(file, section)
             sections.append([part])  # nested as in upstream's file

@@ -2,6 +2,7 @@ from pathlib import Path
 
 import click
 
+from ttmlir_py.cli.output import STANDARD_STREAM, open_output
 from ttmlir_py.cli.ttrt.programs import (
     chosen_functions,
     function_option,
@@ -9,7 +10,6 @@ from ttmlir_py.cli.ttrt.programs import (
     program_in,
     system_option,
 )
-from ttmlir_py.files import atomic_write
 from ttmlir_py.reports.page import render_page
 from ttmlir_py.reports.profile import profile
 
@@ -29,6 +29,7 @@ def report(
         program.open(system, dry_run=True)
         profiles = [profile(program.binary, each, program.system) for each in functions]
     page = render_page(path.name, profiles)
-    with atomic_write(output) as stream:
+    with open_output(output) as stream:
         stream.write(page.encode(errors="replace"))
-    click.echo(f"wrote {click.format_filename(output)}")
+    if output != STANDARD_STREAM:
+        click.echo(f"wrote {click.format_filename(output)}")

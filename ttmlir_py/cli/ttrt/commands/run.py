@@ -7,8 +7,9 @@ import numpy as np
 from ttmlir_py.api.program import Program
 from ttmlir_py.api.tensor_files import read_arguments
 from ttmlir_py.cli.ttrt import judging
+from ttmlir_py.cli.ttrt.artifacts import Artifact, name_within
 from ttmlir_py.cli.ttrt.flags import RunFlags, flags_of
-from ttmlir_py.cli.ttrt.programs import chosen_functions, program_in, system_to_model
+from ttmlir_py.cli.ttrt.programs import chosen_functions, open_device, program_in
 from ttmlir_py.cli.ttrt.session import Session, files_in, subcommand
 from ttmlir_py.errors import InputError, MismatchError
 from ttmlir_py.hardware.tensors import Shape
@@ -38,21 +39,13 @@ def run(session: Session, **given: Any) -> None:
     files = files_in(flags.path, ".ttnn")
     if len(files) > 1 and flags.outputs is not None:
         raise InputError(f"--outputs takes one binary, and this has {len(files)}", flags.path)
+    settings = (flags.options, flags.system, flags.backend, not flags.disable_eth_dispatch)
     for file in files:
         with (
             session.case(file, program_index=flags.program_index) as result,
-            _program(file, flags) as program,
+            program_in(file, *settings) as program,
         ):
             result["program_results"] = _Run(session, flags, file, program).all_functions()
-
-
-def _program(file: Path, flags: RunFlags) -> Program:
-    eth_dispatch = not flags.disable_eth_dispatch
-    program = program_in(file, flags.options, flags.system, flags.backend, eth_dispatch)
-    if flags.trace_region_size:
-        settings = program.binary.settings.updated(trace_region_size=flags.trace_region_size)
-        program.binary = program.binary._replace(settings=settings)
-    return program
 
 
 def _shapes(function: Function) -> list[Shape]:
@@ -87,12 +80,12 @@ class _Run:
             if flags.outputs is not None:
                 prefix = "arr" if len(functions) == 1 else function.name
                 results |= {f"{prefix}_{n}": output for n, output in enumerate(outputs)}
-            artifacts = (self.file.name, "run", f"program_{index}")
+            artifacts = name_within(self.file, flags.path) / "run" / f"program_{index}"
             if self.session.save_artifacts and not flags.dry_run:
-                write_arrays(self.session.folder(*artifacts) / "inputs.npz", inputs)
-                write_arrays(self.session.folder(*artifacts) / "device_outputs.npz", outputs)
+                write_arrays(self.session.folder(artifacts) / Artifact.INPUTS, inputs)
+                write_arrays(self.session.folder(artifacts) / Artifact.OUTPUTS, outputs)
             if flags.memory:
-                path = self.session.folder(*artifacts) / "memory_results.json"
+                path = self.session.folder(artifacts) / Artifact.MEMORY
                 write_memory(path, program.binary, function, program.system)
                 self.session.say(f"  memory     {path}")
             if flags.check_memory_leak:
@@ -129,13 +122,7 @@ class _Run:
 
     def _open(self) -> None:
         flags = self.flags
-        self.program.open(
-            system_to_model(self.file, flags.system, flags.backend),
-            dry_run=flags.dry_run,
-            op_timeout=flags.op_timeout,
-            eth_dispatch=not flags.disable_eth_dispatch,
-            check_fit=not flags.ignore_version,
-        )
+        open_device(self.program, self.file, flags, flags.dry_run, flags.op_timeout)
         if not flags.dry_run and not self.program.device.has_values:
             self.session.warn(
                 "note: the vendor's mock computes nothing, so the values mean nothing"
