@@ -392,6 +392,8 @@ def test_torch_compile_follows_shapes_and_weights():
     assert_close(compiled(X), model(X))
     with pytest.raises(InputError, match="no gradients"):
         compiled(X).sum().backward()
+    torch.compile(lambda: model[0].weight.T, backend=backend)().sum().backward()
+    assert torch.equal(model[0].weight.grad, torch.ones(8, 8))
 
 
 def test_torch_compile_keeps_views_and_strides_across_a_break():

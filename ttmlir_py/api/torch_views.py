@@ -39,14 +39,16 @@ def as_views(views: dict[int, View], arguments: Sequence[Any], results: Sequence
     """A program's results, laid out in memory as PyTorch would have them."""
     results, memories = list(results), dict[int, torch.UntypedStorage]()
     for index, (owner, strides, offset, memory_bytes) in views.items():
-        values, is_argument = results[index], owner < len(arguments)
-        if is_argument:
-            memory = (argument := arguments[owner]).untyped_storage()
-            offset += argument.storage_offset() * argument.itemsize // values.itemsize
-        else:
-            memory = memories.setdefault(owner, torch.UntypedStorage(memory_bytes))
+        values = results[index]
+        if owner < len(arguments):
+            base = arguments[owner]
+            start = base.storage_offset() * base.itemsize // values.itemsize
+            if base.dtype != values.dtype:  # Otherwise the view keeps the argument's gradient.
+                base = values.new_empty(0).set_(base.untyped_storage())
+            results[index] = base.as_strided(values.shape, strides, start + offset)
+            continue
+        memory = memories.setdefault(owner, torch.UntypedStorage(memory_bytes))
         results[index] = view = values.new_empty(0).set_(memory, offset, values.shape, strides)
-        if not is_argument:
-            distinct = tuple(slice(None if stride else 1) for stride in strides)
-            view[distinct] = values[distinct]
+        distinct = tuple(slice(None if stride else 1) for stride in strides)
+        view[distinct] = values[distinct]
     return results
