@@ -150,6 +150,18 @@ def test_query_saves_what_the_compiler_and_check_take(ttrt):
     assert read_json("check_results.json")[0]["system_desc"].endswith("system_desc.ttsys")
 
 
+def test_check_names_the_one_of_several_systems_that_fails(ttrt):
+    for name in ("n300", "p150"):
+        ttmlir_py.save_system(preset(name), f"{name}.ttsys")
+    assert "on p150.ttsys, the program does not fit" in ttrt("check sub.ttnn --system-desc .", 1)
+    assert [each["result"] for each in read_json("check_results.json")] == ["pass", "error"]
+
+
+def test_a_suffix_may_be_in_capitals(ttrt):
+    Path("sub.mlir").rename("SUB.MLIR")
+    assert "PASS" in ttrt("run SUB.MLIR --enable-golden")
+
+
 def test_query_shows_the_topology(ttrt):
     assert "  5     through chip 1   1 (2), 4 (2)\n" in ttrt("query --system t3k")
 

@@ -164,7 +164,7 @@ class RunFlags(NamedTuple):
                     raise click.UsageError(f"--{name.replace('_', '-')} {reason}")
 
 
-_OTHER_FORMATS = (".npy", ".pt", ".safetensors")
+_OTHER_FORMATS = (".npy", ".pt", ".safetensors", ".ttnn", ".mlir")
 _NEED_VALUES = ("outputs", "reference", "enable_golden", "identity", "non_zero")
 _NEED_REFERENCE = (
     *("tolerance", "reproducer", "dump_intermediates", "save_golden_tensors"),

@@ -28,6 +28,10 @@ function_option = click.option(
 )
 
 
+def _is_source(file: Path) -> bool:
+    return file.suffix.lower() == ".mlir"
+
+
 def program_in(
     file: Path,
     options: str | None,
@@ -36,7 +40,7 @@ def program_in(
     eth_dispatch: bool = True,
 ) -> Program:
     """A binary as it is, or a `.mlir` file compiled for `system` unless `options` name another."""
-    if file.suffix != ".mlir":
+    if not _is_source(file):
         if options is not None:
             raise InputError("--options is for a .mlir file; this one is already compiled")
         return load(file, backend=backend)
@@ -60,7 +64,7 @@ def open_device(
         settings = program.binary.settings.updated(trace_region_size=flags.trace_region_size)
         program.binary = program.binary._replace(settings=settings)
     # On the `ttnn` backend, the system named for a `.mlir` file is only compiled for.
-    is_only_target = flags.backend != "model" and file.suffix == ".mlir"
+    is_only_target = flags.backend != "model" and _is_source(file)
     program.open(
         None if is_only_target else flags.system,
         dry_run=dry_run,

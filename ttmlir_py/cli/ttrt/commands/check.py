@@ -6,7 +6,8 @@ from ttmlir_py.cli.ttrt.session import Session, backend_option, files_in, subcom
 from ttmlir_py.hardware.system import System
 from ttmlir_py.reports.summary import system_name
 from ttmlir_py.schemas.descriptors import load_system
-from ttmlir_py.schemas.fit import check_fit, usage
+from ttmlir_py.schemas.fit import FitError, check_fit, usage
+from ttmlir_py.schemas.records import Binary
 
 
 @subcommand
@@ -33,8 +34,16 @@ def check(session: Session, path: str, system_desc: str | None, backend: Backend
         for name, system in systems.items():
             with session.case(file, system_desc=name):
                 binary = binary or open_binary(file, check_constants=True)
-                check_fit(binary, system or binary.system)
-                for function in binary.public_functions:
-                    usage(binary, function, system or binary.system)
+                _check(binary, system or binary.system, name if len(systems) > 1 else "")
                 name = name or f"{system_name(binary.system)}, for which it was compiled"
                 session.say(f"PASS: {file} fits {name}")
+
+
+def _check(binary: Binary, system: System, name: str) -> None:
+    """`name` tells the system from others, if there are several."""
+    try:
+        check_fit(binary, system)
+        for function in binary.public_functions:
+            usage(binary, function, system)
+    except FitError as error:
+        raise FitError(f"on {name}, " * bool(name) + error.message, error.location) from None
