@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 import ttmlir_py
-from tests.harness import Row, f32, i32
+from tests.harness import Row, bf16, f32, i32
 from ttmlir_py.checking import check
 from ttmlir_py.dialects import ttir
 from ttmlir_py.hardware.calls import Call, footprint
@@ -17,7 +17,9 @@ from ttmlir_py.hardware.presets import preset
 from ttmlir_py.hardware.system import Dim2d
 from ttmlir_py.hardware.tensors import DRAM, Layout, TensorSpec
 from ttmlir_py.hardware.topology import find_mesh, lines_of, links
+from ttmlir_py.numerics.comparison import compare
 from ttmlir_py.numerics.meshes import PerChip, on_chip
+from ttmlir_py.passes.lowering.collective import partition
 from ttmlir_py.runtime.executor import Executor
 from ttmlir_py.runtime.model import ModelDevice
 
@@ -176,3 +178,25 @@ def test_a_loosely_declared_result_takes_its_true_shape():
         program = ttmlir_py.compile(row.text, mesh_shape="1,2")
     assert program.function().outputs[0].spec.shape == (4, 2)
     program.check()
+
+
+def attend_with_rows_divided(b, query, key, value):
+    """The first chip's part of the mask is causal, and the second's hides nothing."""
+    spec = TensorSpec((1, 1, 64, 32), DataType.I32)
+    rows, columns = (
+        b(ttir.ArangeOp, start=0, end=spec.shape[dim], step=1, arange_dimension=dim, result=spec)
+        for dim in (2, 3)
+    )
+    future = b(ttir.GreaterThanOp, columns, rows, result=DataType.BOOL)
+    scores = b(ttir.MatmulOp, query, key, transpose_b=True)
+    hidden = partition(b, future, 2, [1], (1, 2))
+    scores = b(ttir.WhereOp, hidden, b.scalar(-np.inf, scores), scores, result=DataType.BF16)
+    return b(ttir.MatmulOp, b(ttir.SoftmaxOp, scores, dimension=3), value)
+
+
+def test_a_constant_that_differs_by_chip_is_not_folded():
+    row = Row(attend_with_rows_divided, [bf16(1, 2, 32, 32)] * 3, options="mesh-shape=1,2")
+    query, key, value = (array.astype(np.float64) for array in row.inputs())
+    weights = np.exp(query @ key.swapaxes(2, 3)) * np.tri(64, 32).reshape(2, 1, 1, 32, 32)
+    [result] = row.compile("n300").executor.run(row.inputs(), per_chip=True)
+    assert compare(result, weights / weights.sum(-1, keepdims=True) @ value, 1e-2).passed

@@ -87,6 +87,26 @@ def source_read_after(b, source, x):
     return b(ttir.SubtractOp, source, b.reshape(cache, (4, 64, 32)))
 
 
+def around_a_write(name, unchanged):
+    """An op that changes nothing still gives a tensor of its own."""
+
+    def program(b, cache, other, x):
+        before, copy = unchanged(b, cache), unchanged(b, other)
+        return before, fill_in(b, cache, x), fill_in(b, copy, x), b(ttir.NegOp, other)
+
+    def expected(cache, other, x):
+        return cache, filled(cache, x), filled(other, x), -other
+
+    operands = [CACHE, CACHE, NEW]
+    return Row(program, operands, expected, tolerance=0, id=f"unchanged-by-{name}")
+
+
+def unit_dimensions_swapped(b, cache, x):
+    before = b.permute(cache, (1, 0, 2, 3))
+    b.emit(ttir.FillCacheOp, [cache, x], {"batch_offset": 0}, ())
+    return before, cache
+
+
 def by_user(users, read_between=False):
     """As frameworks write a prefill."""
 
@@ -134,6 +154,11 @@ ROWS = [
         lambda x: filled(x.new_zeros(2, 2, 64, 32), x),
         id="constant-cache",
     ),
+    around_a_write("cast", lambda b, x: b(ttir.TypecastOp, x)),
+    around_a_write("concat", lambda b, x: b(ttir.ConcatOp, x, dim=0)),
+    around_a_write("dropout", lambda b, x: b(ttir.DropoutOp, b(ttir.DropoutOp, x))),
+    around_a_write("slice", lambda b, x: b(ttir.IndexOp, x, dim=2, begin=0, end=64, step=1)),
+    Row(unit_dimensions_swapped, [bf16(1, 1, 32, 32)] * 2, lambda c, x: (c, x), id="permuted"),
     fill("fill", bf16, 1, 32, 1),
     fill("fill-part-of-a-tile", bf16, 1, 17, 2),
     fill("fill-to-the-end", f32, 1, 66, 0),

@@ -28,6 +28,10 @@ def scores(query, key):
     return query @ key.permute(0, 1, 3, 2) * 0.25
 
 
+def truths(x, index):
+    return (cat([x, x], 0) != 0).double(), (x.gather(0, index) != 0).double()
+
+
 @case(f32(8, 64), expected=lambda x: x.clamp(-1, 1).clamp(0, 2))
 def two_clamps(x):
     return x.op("clamp_scalar", min=-1.0, max=1.0).op("clamp_scalar", min=0.0, max=2.0)
@@ -48,6 +52,30 @@ def fraction_in_an_integer_fill(x, y):
     spec = TensorSpec((1, 1), DataType.I32)
     zero = x.builder(ttir.FullOp, shape=(1, 1), fill_value=0.5, result=spec)
     return Traced(x.builder, x.builder(ttir.WhereOp, zero, x.value, y.value))
+
+
+@case(f32(4, 1, 40, low=-9, high=9), expected=lambda x: (x.trunc().permute(1, 0, 2) * 0.5,) * 3)
+def moves_that_also_convert(x):
+    moves = [
+        x.op("permute", permutation=(1, 0, 2), result=DataType.I32),
+        x.op("squeeze", dim=1, result=DataType.I32).reshape(1, 4, 40),
+        x.op("pad", padding=(0,) * 6, value=0.0, result=DataType.I32).permute(1, 0, 2),
+    ]
+    return tuple(each.to("f32") * 0.5 for each in moves)
+
+
+@case(f32(4, 40, values=[0, 0.5, -3]), i32(4, 40, low=0, high=4), expected=truths)
+def moves_that_give_booleans(x, index):
+    moves = [
+        x.op("concat", x, dim=0, result=DataType.BOOL),
+        x.op("gather", index, dim=0, result=DataType.BOOL),
+    ]
+    return tuple(each.to("f32") for each in moves)
+
+
+@case(f32(8, 64, values=[0.5, 1.75]), expected=lambda x: (x @ x.T).trunc())
+def product_of_floats_as_integers(x):
+    return x.op("matmul", x, transpose_b=True, result=DataType.I32)
 
 
 @case(f32(8, 64), expected=lambda x: cat([x, x[:0]], 0))

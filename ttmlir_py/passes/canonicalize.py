@@ -11,7 +11,7 @@ from ttmlir_py.passes.simplify.padding import PADDING
 from ttmlir_py.passes.simplify.sinking import KEPT_DIMENSIONS, SINKING
 from ttmlir_py.passes.simplify.spellings import SPELLINGS
 
-CANONICAL = Rules(SPELLINGS, MOVEMENT, BROADCASTS, ARITHMETIC, KEPT_DIMENSIONS)
+CANONICAL = Rules(MOVEMENT, SPELLINGS, BROADCASTS, ARITHMETIC, KEPT_DIMENSIONS)
 
 
 class Canonicalize(FunctionPass):

@@ -11,7 +11,8 @@ from ttmlir_py.dialects.ttnn.base import TTNNOp
 from ttmlir_py.dialects.types import dtype_of, is_tensor, spec_of
 from ttmlir_py.hardware.formats import HELD_AS, DataType
 from ttmlir_py.passes.base import FunctionPass
-from ttmlir_py.passes.rewriting import replace
+from ttmlir_py.passes.implicit_casts import with_explicit_cast
+from ttmlir_py.passes.rewriting import replace, rewrite_ops
 
 BOOL, I32 = DataType.BOOL, DataType.I32
 
@@ -47,6 +48,7 @@ class ExpandNarrowTypes(FunctionPass):
     name = "ttir-expand-narrow-types"
 
     def run(self, function: FuncOp) -> None:
+        rewrite_ops(function.body.block, with_explicit_cast)
         results = (result for op in function.body.ops for result in op.results)
         if any(is_tensor(result) and dtype_of(result) in HELD_AS for result in results):
             from ttmlir_py.passes.wide_types import separate_wide_values

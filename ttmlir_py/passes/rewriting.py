@@ -36,9 +36,12 @@ def functions(module: Operation) -> Iterator[FuncOp]:
                 yield op
 
 
+def values_of(replacement: SSAValue | Sequence[SSAValue]) -> Sequence[SSAValue]:
+    return [replacement] if isinstance(replacement, SSAValue) else replacement
+
+
 def replace(op: Operation, replacement: SSAValue | Sequence[SSAValue]) -> None:
-    values = [replacement] if isinstance(replacement, SSAValue) else replacement
-    for result, value in zip(op.results, values, strict=True):
+    for result, value in zip(op.results, values_of(replacement), strict=True):
         result.replace_all_uses_with(value)
     erase(op)
 

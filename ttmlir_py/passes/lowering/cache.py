@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from xdsl.ir import Operation, SSAValue
+from xdsl.ir import SSAValue
 
 from ttmlir_py.dialects import ttir, ttnn
 from ttmlir_py.dialects.builder import Builder
@@ -13,38 +13,6 @@ from ttmlir_py.passes.rewriting import fallback, lowers
 
 Nothing = Sequence[SSAValue]
 """What replaces an op without results."""
-
-
-def _is_read_after(value: SSAValue, write: Operation) -> bool:
-    return any(
-        write.is_before_in_block(user := use.operation)
-        or (isinstance(user, ttir.ReshapeOp) and _is_read_after(user.result, write))
-        for use in value.uses
-    )
-
-
-def _unshare(op: ttir.CacheWrite) -> None:
-    """A reshape may share its operand's buffer, and the write must not show through it."""
-    views = [
-        user.result
-        for use in op.cache.uses
-        if isinstance(user := use.operation, ttir.ReshapeOp)
-        and user.is_before_in_block(op)
-        and _is_read_after(user.result, op)
-    ]
-    if isinstance(maker := op.cache.owner, ttir.ReshapeOp):
-        views.append(maker.result)
-    for view in views:
-        uses, following = list(view.uses), view.op.next_op
-        assert following is not None
-        copy = Builder(following, view.op.location)(ttnn.CloneOp, view)
-        for use in uses:
-            use.operation.operands[use.index] = copy
-
-
-@lowers(ttir.PagedUpdateCacheOp, ttir.PagedFillCacheOp)
-def lower_paged(op: ttir.CacheWrite, b: Builder) -> None:
-    _unshare(op)
 
 
 def _overwrite(b: Builder, cache: SSAValue, value: SSAValue) -> Nothing:
@@ -67,7 +35,6 @@ def _extended(op: ttir.FillCacheOp, b: Builder, stop: int) -> SSAValue:
 @lowers(ttir.FillCacheOp)
 def lower_fill(op: ttir.FillCacheOp, b: Builder) -> Nothing:
     """The vendor writes whole tiles, so the positions that share the last one are written back."""
-    _unshare(op)
     users, _, length, _ = shape_of(op.input)
     capacity = shape_of(op.cache)[2]
     if users > 1 and (capacity % TILE or not dtype_of(op.cache).is_float):

@@ -21,7 +21,7 @@ def embedding(op: ttir.EmbeddingOp, builder: Builder) -> Replacement:
     indices = builder.reshape(op.input, shape_of(op.input) or (1,))
     table = builder.reshape(op.weight, shape_of(op.weight)[-2:])
     rows = builder(ttnn.EmbeddingOp, indices, table)
-    return builder.cast(builder.reshape(rows, shape_of(op.result)), dtype_of(op.result))
+    return builder.reshape(rows, shape_of(op.result))
 
 
 @fallback(ttnn.EmbeddingOp)
@@ -50,7 +50,7 @@ def gather(op: ttir.GatherOp, builder: Builder) -> Replacement:
     x, index, shape = op.input, op.index, shape_of(op.index)
     if op.picks_rows:
         rows = builder(ttir.EmbeddingOp, builder.reshape(index, (prod(shape),)), x)
-        return builder.reshape(builder.cast(rows, dtype_of(op.result)), shape_of(op.result))
+        return builder.reshape(rows, shape_of(op.result))
     dim = op.dim % len(shape)
     for other, size in enumerate(shape):
         x = x if other == dim else builder.slice(x, other, 0, size)
@@ -60,7 +60,7 @@ def gather(op: ttir.GatherOp, builder: Builder) -> Replacement:
     if not 2 <= len(shape) <= 4:
         x, index = (builder.reshape(v, (prod(turned[:-1]), spec_of(v).width)) for v in (x, index))
     taken = builder(ttnn.GatherOp, x, index, dim=len(shape_of(x)) - 1)
-    return builder.cast(builder.permute(builder.reshape(taken, turned), order), dtype_of(op.result))
+    return builder.permute(builder.reshape(taken, turned), order)
 
 
 @lowers(ttir.ScatterOp)

@@ -18,34 +18,29 @@ def _filled(op: TensorOp, builder: Builder, value: float = 0) -> SSAValue:
     return builder.full(shape_of(op.result), value, dtype_of(op.result))
 
 
-def _cast_first(op: ttir.MovementOp, builder: Builder) -> SSAValue:
-    """The input in the result's type: TTIR lets the two differ, and the vendor does not."""
-    return builder.cast(op.input, dtype_of(op.result))
-
-
 @lowers(ttir.ReshapeOp, ttir.SqueezeOp, ttir.UnsqueezeOp)
 def reshape(op: ttir.ReshapingOp, builder: Builder) -> Replacement:
-    x, shape = _cast_first(op, builder), shape_of(op.result)
+    x, shape = op.input, shape_of(op.result)
     return x if shape == op.input_shape else builder(ttnn.ReshapeOp, x, shape=shape)
 
 
 @lowers(ttir.PermuteOp, ttir.TransposeOp)
 def permute(op: ttir.PermutingOp, builder: Builder) -> Replacement:
-    x, order = _cast_first(op, builder), op.order
+    x, order = op.input, op.order
     return x if list(order) == sorted(order) else builder(ttnn.PermuteOp, x, permutation=order)
 
 
 @lowers(ttir.RearrangeOp)
 def rearrange(op: ttir.RearrangeOp, builder: Builder) -> Replacement:
     order = [dim for group in op.groups for dim in group]
-    return builder.reshape(builder.permute(_cast_first(op, builder), order), shape_of(op.result))
+    return builder.reshape(builder.permute(op.input, order), shape_of(op.result))
 
 
 @lowers(ttir.BroadcastOp, ttir.RepeatOp)
 def repeat(op: ttir.RepeatingOp, builder: Builder) -> Replacement:
     if not spec_of(op.result).volume:
         return _filled(op, builder)
-    x = _cast_first(op, builder)
+    x = op.input
     return builder(ttnn.RepeatOp, x, repeat_dims=op.factors) if max((*op.factors, 1)) > 1 else x
 
 
@@ -61,8 +56,7 @@ def repeat_rows_first(op: ttnn.RepeatOp, builder: Builder) -> Replacement:
 
 @lowers(ttir.RepeatInterleaveOp)
 def repeat_interleave(op: ttir.RepeatInterleaveOp, builder: Builder) -> Replacement:
-    x = _cast_first(op, builder)
-    return x if op.repeats == 1 else builder(ttnn.RepeatInterleaveOp, x, **op.params)
+    return op.input if op.repeats == 1 else builder(ttnn.RepeatInterleaveOp, op.input, **op.params)
 
 
 @fallback(ttnn.RepeatInterleaveOp)
@@ -84,7 +78,7 @@ def repeat_in_a_new_dimension(op: ttnn.RepeatInterleaveOp, builder: Builder) -> 
 @lowers(ttir.ConcatOp)
 def concat(op: ttir.ConcatOp, builder: Builder) -> Replacement:
     result = spec_of(op.result)
-    parts = [builder.cast(part, result.dtype) for part in op.tensors if spec_of(part).volume]
+    parts = [part for part in op.tensors if spec_of(part).volume]
     if len(parts) < 2:
         return parts[0] if parts else _filled(op, builder)
     return builder(ttnn.ConcatOp, *parts, dim=op.dim % result.rank)
@@ -170,7 +164,7 @@ def _steps(builder: Builder, shape: Sequence[int], dim: int, start: int, step: i
 
 @lowers(ttir.ReverseOp)
 def reverse(op: ttir.ReverseOp, builder: Builder) -> Replacement:
-    x, shape = _cast_first(op, builder), op.input_shape
+    x, shape = op.input, op.input_shape
     for dim in op.dimensions:
         if shape[dim] > 1:
             x = builder(ttir.GatherOp, x, _steps(builder, shape, dim, shape[dim] - 1, -1), dim=dim)
@@ -210,7 +204,7 @@ def pad(op: ttir.PadOp, builder: Builder) -> Replacement:
     kept = [range(max(-low, 0), size - max(-high, 0)) for size, (low, high) in sizes]
     if not all(kept):
         return _filled(op, builder, op.value)
-    x = _slice(builder, _cast_first(op, builder), kept)
+    x = _slice(builder, op.input, kept)
     padding = tuple(max(count, 0) for count in op.padding)
     return builder(ttnn.PadOp, x, padding=padding, value=op.value) if any(padding) else x
 

@@ -12,6 +12,7 @@ from ttmlir_py.dialects.op import TensorOp
 from ttmlir_py.dialects.types import dtype_of, shape_of, spec_of
 from ttmlir_py.hardware.formats import DataType
 from ttmlir_py.hardware.tensors import Shape
+from ttmlir_py.passes.implicit_casts import with_explicit_cast
 from ttmlir_py.passes.rules import Rewriter, Rules, producer, sole_producer
 
 MOVEMENT = Rules()
@@ -45,6 +46,12 @@ def inverse_of(order: Sequence[int]) -> list[int]:
 
 def real_dims(shape: Shape) -> list[int]:
     return [dim for dim, size in enumerate(shape) if size != 1]
+
+
+@MOVEMENT.on(ttir.MovementOp, ttir.ConcatOp)
+def cast_first(op: TensorOp, b: Rewriter) -> SSAValue | None:
+    """The first rule, so that those after it may take a move to keep its element type."""
+    return with_explicit_cast(op, b)
 
 
 @MOVEMENT.on(

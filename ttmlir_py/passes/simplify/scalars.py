@@ -29,14 +29,17 @@ def splat_value(value: SSAValue | None) -> float | None:
 
 
 def constant_array(value: SSAValue) -> "Array | None":
-    """The values of a small expression with no arguments; None for any other."""
+    """The values of a small expression with no arguments or collectives; None for any other."""
     order: dict[TensorOp, None] = {}
 
     def collect(value: SSAValue, depth: int) -> bool:
         op = producer(value, TensorOp)
-        if op is None or op.IS_RANDOM or max(depth, len(order)) > _MOST_FOLDED_OPS:
+        if op is None or op.IS_RANDOM or op.IS_COLLECTIVE:
             return False
-        if spec_of(value).volume > _MOST_FOLDED_ELEMENTS:
+        if (
+            max(depth, len(order)) > _MOST_FOLDED_OPS
+            or spec_of(value).volume > _MOST_FOLDED_ELEMENTS
+        ):
             return False
         if op not in order and not all(collect(operand, depth + 1) for operand in op.operands):
             return False
