@@ -116,6 +116,11 @@ def activations_around_a_sum(x, y):
     return (x + y.tanh()).relu()
 
 
+@case([X, X], "add tanh tanh")
+def more_activations_than_a_kernel_takes(x, y):
+    return (x + y).tanh().tanh().tanh().tanh().tanh().tanh()
+
+
 @case([bf16(1, 4, 64, 64), bf16(1, 1, 64, 64), bf16(1, 1, 64, 64)], "rotary_embedding")
 def rotary_embedding(x, cos, sin):
     return x * cos + cat([-x.narrow(3, 32, 32), x.narrow(3, 0, 32)], 3) * sin

@@ -11,6 +11,8 @@ BINARY = Rules(lowered=True)
 
 _ARITHMETIC = (ttnn.AddOp, ttnn.SubtractOp, ttnn.MultiplyOp)
 _OPERAND_ACTIVATIONS = ("input_tensor_a_activations", "input_tensor_b_activations")
+_LONGEST_CHAIN = 4
+"""Of activations in one place. Each is compiled into the kernel, whose size is limited."""
 
 
 def _activation(op: ttir.UnaryOp | None) -> Config | None:
@@ -25,6 +27,8 @@ def after(op: ttir.UnaryOp, b: Rewriter) -> SSAValue | None:
     binary, activation = sole_producer(op.input, ttnn.ActivatedBinaryOp), _activation(op)
     if activation is None or not isinstance(binary, _ARITHMETIC):
         return None
+    if len(binary.activations) >= _LONGEST_CHAIN:
+        return None
     return b.rebuild(binary, binary.inputs, activations=(*binary.activations, activation))
 
 
@@ -35,7 +39,8 @@ def before(op: ttnn.ActivatedBinaryOp, b: Rewriter) -> SSAValue | None:
         # An operand that is broadcast or constant is cheaper to activate apart.
         if unary is None or spec_of(unary.result) != spec_of(op.result):
             continue
-        if unary.result not in b.constants and (activation := _activation(unary)) is not None:
+        has_room = len(op.params[name]) < _LONGEST_CHAIN
+        if has_room and unary.result not in b.constants and (activation := _activation(unary)):
             inputs = list(op.inputs)
             inputs[index] = unary.input
             return b.rebuild(

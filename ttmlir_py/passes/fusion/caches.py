@@ -6,12 +6,13 @@ from xdsl.ir import SSAValue
 from ttmlir_py.dialects import ttir
 from ttmlir_py.dialects.builder import Builder
 from ttmlir_py.dialects.types import shape_of
-from ttmlir_py.passes.effects import is_written
+from ttmlir_py.passes.effects import pin_around_writes
 from ttmlir_py.passes.rewriting import erase
 from ttmlir_py.passes.rules import producer
 
 
 def merge_fills(function: FuncOp) -> None:
+    pin_around_writes(function.body.block)
     last_fills: dict[SSAValue, ttir.FillCacheOp] = {}
     """For each cache, its last use so far, if that is a fill."""
     for op in list(function.body.block.ops):
@@ -44,6 +45,4 @@ def _users_of(fill: ttir.FillCacheOp) -> tuple[SSAValue, range] | None:
     part = producer(fill.input, ttir.SliceStaticOp)
     if part is None or part.input_shape[1:] != shape_of(fill.input)[1:] or set(part.step) != {1}:
         return None
-    return (
-        None if is_written(part.input) or is_written(fill.input) else (part.input, part.ranges[0])
-    )
+    return part.input, part.ranges[0]

@@ -70,7 +70,8 @@ def _stacked(b: Builder, x: SSAValue, axes: Sequence[int], mesh: Mesh) -> SSAVal
     return gather(b, b.reshape(x, (1,) * max(3 - len(shape), 1) + shape), 0, axes, mesh)
 
 
-def _is_constant(value: SSAValue) -> bool:
+def _is_host_constant(value: SSAValue) -> bool:
+    """Whether it follows from parameters and constants, with no exchange between chips."""
     pending, seen = [value], {value}
     while pending:
         value = pending.pop()
@@ -84,6 +85,8 @@ def _is_constant(value: SSAValue) -> bool:
             ):
                 return False
         elif isinstance(op := value.owner, TensorOp):
+            if op.IS_RANDOM or (op.IS_COLLECTIVE and not isinstance(op, ttnn.DistributeTensorOp)):
+                return False
             pending += [operand for operand in op.operands if operand not in seen]
             seen.update(op.operands)
     return True
@@ -103,7 +106,7 @@ def lower_shard(op: ttir.MeshShardOp | ttir.MeshPartitionOp, b: Builder) -> SSAV
         return b(ttnn.AggregateTensorOp, x, composer_config=config, result=result)
     if max(dims) == WHOLE:
         return x
-    if (is_shard and isinstance(x, BlockArgument)) or _is_constant(x):
+    if (is_shard and isinstance(x, BlockArgument)) or _is_host_constant(x):
         config = Params(placements=tuple(dims))
         return b(ttnn.DistributeTensorOp, x, mapper_config=config, result=result)
     for axis, dim in enumerate(dims):

@@ -17,6 +17,9 @@ from ttmlir_py.dialects.types import shape_of
 from ttmlir_py.passes.parallel.splits import Group, Split, carrying_axis, divides, result_splits
 from ttmlir_py.passes.parallel.spreader import Spreader
 
+_HORIZON = 256
+"""Ops to follow a layer's parts through. Parts that get so far are worth keeping apart."""
+
 
 class WeightDivider:
     def __init__(self, function: FuncOp, spreader: Spreader, groups: list[Group]) -> None:
@@ -76,7 +79,7 @@ class WeightDivider:
 
         reach(result_splits(op, axis, group))
         done = -1
-        while pending:
+        while pending and len(reached) < _HORIZON:
             position = heapq.heappop(pending)
             user = self._ops[position]
             if position == done or not isinstance(user, TensorOp):
