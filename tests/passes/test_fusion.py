@@ -177,6 +177,65 @@ def self_attention(x, *matrices):
     return (scores(query, key).softmax(3) @ value).permute(0, 2, 1, 3).reshape(2, 64, 128)
 
 
+ONE_ATTENTION = (
+    "split_query_key_value_and_split_heads scaled_dot_product_attention concatenate_heads"
+)
+
+
+@case([bf16(2, 40, 192)], ONE_ATTENTION)
+def heads_from_a_dimension_of_three(x):
+    packed = x.reshape(2, 40, 3, 2, 32).permute(2, 0, 3, 1, 4)
+    query, key, value = (packed.narrow(0, index, 1).reshape(2, 2, 40, 32) for index in range(3))
+    return (scores(query, key).softmax(3) @ value).permute(0, 2, 1, 3).reshape(2, 40, 64)
+
+
+@case(
+    [X, *[weight(64, 64)] * 4, weight(64)],
+    f"linear {ONE_ATTENTION} matmul",
+    tolerance=2e-2,
+)
+def tokens_before_the_batch(x, *weights):
+    x, (*matrices, last, bias) = x.permute(1, 0, 2), weights
+    query, key, value = x @ matrices[0] + bias, x @ matrices[1], x @ matrices[2]
+    query, key, value = (
+        each.reshape(40, 4, 32).permute(1, 0, 2).reshape(2, 2, 40, 32)
+        for each in (query, key, value)
+    )
+    mixed = (scores(query, key).softmax(3) @ value).permute(2, 0, 1, 3).reshape(80, 64)
+    return (mixed @ last).reshape(40, 2, 64).permute(1, 0, 2)
+
+
+@case(
+    [bf16(2, 2, 48, 32), *[bf16(2, 2, 40, 32)] * 2, bf16(1, 16, 1, 40, parameter=True)],
+    "permute scaled_dot_product_attention permute",
+)
+def scores_by_token_and_then_head(query, key, value, bias):
+    by_token = scores(query, key).reshape(2, 2, 16, 3, 40).permute(0, 2, 1, 3, 4)
+    weights = (by_token.reshape(2, 16, 6, 40) + bias).softmax(3)
+    return weights.reshape(2, 16, 2, 3, 40).permute(0, 2, 1, 3, 4).reshape(2, 2, 48, 40) @ value
+
+
+@case(
+    [bf16(1, 32, 2, 64), *[f32(1, 32, 1, 64, parameter=True)] * 2, *[bf16(1, 2, 32, 64)] * 2],
+    "permute rotary_embedding scaled_dot_product_attention",
+    tolerance=2e-2,
+)
+def rotated_in_f32_before_the_swap(x, cos, sin, key, value):
+    x = cast(x, "f32")
+    query = cast(x * cos + cat([-x.narrow(3, 32, 32), x.narrow(3, 0, 32)], 3) * sin, "bf16")
+    return scores((query * 0.5).permute(0, 2, 1, 3), key).softmax(3) @ value
+
+
+@case([X], "hardsigmoid", expected=lambda x: (x + 3).clamp(0, 6) / 6)
+def hard_sigmoid(x):
+    return (x + 3).relu().minimum(6) / 6
+
+
+@case([bf16(2, 4, 8, 32), bf16(2, 32, 1, 1)], "multiply")
+def gate_of_each_channel(x, gate):
+    return (x.permute(0, 3, 1, 2) * gate).permute(0, 2, 3, 1)
+
+
 @case([bf16(2, 40, 64), weight(40, 1)], "multiply")
 def inverse_permutes(x, scale):
     return (x.permute(2, 1, 0) * scale).permute(2, 1, 0)

@@ -137,6 +137,17 @@ def keys_shared_by_heads(query, key, value):
     return scores(query, key).softmax(3) @ value
 
 
+@case(*QKV)
+def weights_of_other_samples(query, key, value):
+    return scores(query, key).permute(1, 0, 2, 3).softmax(3) @ value
+
+
+@case(bf16(2, 32, 192))
+def heads_that_each_hold_their_own_three(x):
+    packed = x.reshape(2, 32, 2, 3, 32).permute(3, 0, 2, 1, 4)
+    return tuple(packed.narrow(0, index, 1).reshape(2, 2, 32, 32).exp() for index in range(3))
+
+
 @case(bf16(2, 2, 32, 64), bf16(2, 1, 1, 64), bf16(1, 2, 32, 64))
 def rotary_tables_that_differ(x, cos, sin):
     return x * cos + cat([-x.narrow(3, 32, 32), x.narrow(3, 0, 32)], 3) * sin

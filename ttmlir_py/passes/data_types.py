@@ -19,6 +19,7 @@ from ttmlir_py.passes.selection import require_matches, selected
 
 WEIGHT_DTYPE = "ttcore.weight_dtype"
 _WEIGHT_TYPES = (DataType.BFP8, DataType.BFP4, DataType.BF16)
+_KEEP_THE_MARK = (ttir.MovementOp, ttir.TypecastOp, ttir.MultiplyOp, ttir.DivOp)
 
 
 class ApplyDataTypes(ConfiguredPass):
@@ -59,7 +60,7 @@ def _convert_weights(function: FuncOp, default: DataType | None) -> None:
 def _origin(weight: SSAValue) -> SSAValue:
     """The tensor that a weight was moved, divided, cast or scaled from."""
     while isinstance(op := weight.owner, TensorOp) and (
-        op.IS_COLLECTIVE or isinstance(op, ttir.MovementOp | ttir.TypecastOp | ttir.MultiplyOp)
+        op.IS_COLLECTIVE or isinstance(op, _KEEP_THE_MARK)
     ):
         weight = op.operands[0]
     return weight

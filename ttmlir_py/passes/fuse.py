@@ -6,6 +6,7 @@ from ttmlir_py.dialects.op import TensorOp
 from ttmlir_py.passes.base import FunctionPass
 from ttmlir_py.passes.canonicalize import CANONICAL
 from ttmlir_py.passes.rules import Rules
+from ttmlir_py.passes.simplify.movement import MOVEMENT
 from ttmlir_py.passes.simplify.sinking import SINKING
 
 
@@ -30,9 +31,10 @@ class Fuse(_FusionPass):
         from ttmlir_py.passes.fusion.caches import merge_fills
         from ttmlir_py.passes.fusion.normalization import NORMALIZATION
         from ttmlir_py.passes.fusion.rotary import ROTARY
+        from ttmlir_py.passes.fusion.scores import SCORES
 
         merge_fills(function)
-        Rules(CANONICAL, ACTIVATIONS, NORMALIZATION, ROTARY, ATTENTION).apply(function)
+        Rules(CANONICAL, ACTIVATIONS, NORMALIZATION, ROTARY, ATTENTION, SCORES).apply(function)
 
 
 class FuseLayers(_FusionPass):
@@ -57,9 +59,12 @@ class FuseHeads(_FusionPass):
     name = "ttir-fuse-heads"
 
     def fuse(self, function: FuncOp) -> None:
+        from ttmlir_py.passes.fusion.attention import QUERY_SCALE
+        from ttmlir_py.passes.fusion.head_spellings import respell_heads
         from ttmlir_py.passes.fusion.heads import HEADS, fuse_projections
 
-        HEADS.apply(function)
+        respell_heads(function)
+        Rules(MOVEMENT, HEADS, QUERY_SCALE).apply(function)
         fuse_projections(function)
 
 

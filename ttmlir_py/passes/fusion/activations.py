@@ -14,7 +14,7 @@ ACTIVATIONS = Rules()
 
 exp, tanh, erf, erfc = map(function, (ttir.ExpOp, ttir.TanhOp, ttir.ErfOp, ttir.ErfcOp))
 sigmoid, reciprocal, relu = map(function, (ttir.SigmoidOp, ttir.ReciprocalOp, ttir.ReluOp))
-x = Tensor("x")
+relu6, x = function(ttir.Relu6Op), Tensor("x")
 
 _CUBIC = (x + product(0.044715, x, x, x)) * sqrt(2 / pi) | product(
     sqrt(2 / pi), x, 1 + product(0.044715, x, x)
@@ -29,6 +29,7 @@ _FORMULAS: dict[type[TensorOp], Pattern] = {
     ttir.Relu6Op: Node(ttir.MinimumOp, relu(x), 6)
     | Node(ttir.ClampTensorOp, x, 0, 6)
     | Node(ttir.ClampScalarOp, x, where=lambda op: (op.min, op.max) == (0, 6)),
+    ttir.HardsigmoidOp: relu6(x + 3) / 6 | relu6(x + 3) * (1 / 6),
 }
 
 

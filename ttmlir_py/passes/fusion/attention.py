@@ -17,6 +17,7 @@ from ttmlir_py.passes.simplify.arithmetic import with_scalar
 from ttmlir_py.passes.simplify.scalars import splat_value
 
 ATTENTION = Rules()
+QUERY_SCALE = Rules()
 
 _DEEPEST_MASKS = 3
 
@@ -97,8 +98,16 @@ def attention(op: ttir.MatmulOp, b: Rewriter) -> SSAValue | None:
     return b.reshape(result, shape_of(op.result))
 
 
+@QUERY_SCALE.on(ttir.ScaledDotProductAttentionOp)
+def scaled_query(op: ttir.ScaledDotProductAttentionOp, b: Rewriter) -> SSAValue | None:
+    query, factor = _scaled(op.query) or (None, 0)
+    if not 0 < factor < inf:
+        return None
+    return b.rebuild(op, [query, *op.inputs[1:]], scale=op.effective_scale * factor)
+
+
 def _is_plain(op: ttir.MatmulOp) -> bool:
-    is_matrices = min(len(shape_of(op.a)), len(shape_of(op.b))) >= 2
+    is_matrices = all(len(shape) >= 2 and 0 not in shape for shape in map(shape_of, op.operands))
     return (
         is_matrices
         and not op.transpose_a
@@ -187,14 +196,15 @@ def _transposition(rank: int) -> tuple[int, ...]:
 
 def _batch_and_heads(count: int, shapes: list[Shape]) -> tuple[int, int]:
     """How `count` matrices divide, as the first tensor that says so has it."""
-    stated = (shape for shape in shapes if len(shape) == 4 and prod(shape[:2]) == count)
-    return next(((shape[0], shape[1]) for shape in stated), (1, count))
+    stated = (shape for shape in shapes if len(shape) >= 4 and prod(shape[:-2]) == count)
+    samples = min(stated, key=len, default=(1,))[0]
+    return samples, count // samples
 
 
 def _heads(operand: Matrices, batch: tuple[int, int]) -> int | None:
-    """The operand has a matrix for each head, or one that all the heads of a sample share."""
-    outer = shape_of(operand.value)[:-2]
-    return batch[1] if prod(outer) == prod(batch) else None if outer != (batch[0], 1) else 1
+    """How many matrices the operand has for each sample; None if samples share them."""
+    heads, rest = divmod(prod(shape_of(operand.value)[:-2]), batch[0])
+    return None if rest else heads
 
 
 def _shared_heads(key: Matrices, value: Matrices, batch: tuple[int, int]) -> list[Matrices]:

@@ -110,6 +110,8 @@ def norm_in_f32(op: ttir.TypecastOp, b: Rewriter) -> SSAValue | None:
         return None
     if any(shape_of(step.rhs) != _channel_shape(layer) for step in steps):
         return None
+    if any(dtype_of(step.lhs) is not DataType.F32 for step in steps):
+        return None
     value = layer.result
     for step in steps:
         value = b(type(step), value, b.cast(step.rhs, DataType.BF16))

@@ -13,7 +13,8 @@ from ttmlir_py.passes.simplify.scalars import splat_value
 PRECISION = Rules()
 
 BF16 = DataType.BF16
-_NORMS = (ttir.LayerNormOp, ttir.RMSNormOp)
+_WEIGHTED = (ttir.LayerNormOp, ttir.RMSNormOp, ttir.RotaryEmbeddingOp)
+"""Their other operands only scale or shift each result, so rounding those is like rounding that."""
 _ROUNDED_ONCE = (
     ttir.RealUnaryOp,
     ttir.AddOp,
@@ -22,9 +23,8 @@ _ROUNDED_ONCE = (
     ttir.SumOp,
     ttir.MeanOp,
     ttir.SoftmaxOp,
-    ttir.RotaryEmbeddingOp,
     ttir.ScaledDotProductAttentionOp,
-    *_NORMS,
+    *_WEIGHTED,
 )
 
 
@@ -39,7 +39,7 @@ def holds_bf16(value: SSAValue) -> bool:
             splat_value(branch) is not None and holds_bf16(branch) for branch in choice.operands[1:]
         )
     cast = producer(value, ttir.TypecastOp)
-    return dtype_of(value if cast is None else cast.input) is BF16
+    return dtype_of(value) is BF16 or (cast is not None and dtype_of(cast.input) is BF16)
 
 
 @PRECISION.on(ttir.TypecastOp)
@@ -56,8 +56,7 @@ def in_bf16(op: ttir.TypecastOp, b: Rewriter) -> SSAValue | None:
         )
     if not isinstance(inner, _ROUNDED_ONCE):
         return None
-    # A norm's weight scales each result, so its rounding is no worse than the result's own.
-    exact = [inner.input, inner.bias] if isinstance(inner, _NORMS) else inner.inputs
+    exact = inner.inputs[:1] if isinstance(inner, _WEIGHTED) else inner.inputs
     if not all(value is None or holds_bf16(value) for value in exact):
         return None
     inputs = [None if value is None else b.cast(value, BF16) for value in inner.inputs]

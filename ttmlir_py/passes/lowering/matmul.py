@@ -1,6 +1,7 @@
 """Products become the two forms that the vendor has: a shared right operand, or equal batches."""
 
 from collections.abc import Sequence
+from functools import partial
 from math import prod
 
 from xdsl.ir import SSAValue
@@ -12,6 +13,7 @@ from ttmlir_py.dialects.types import dtype_of, shape_of, spec_of
 from ttmlir_py.hardware.formats import TILE
 from ttmlir_py.hardware.tensors import Shape
 from ttmlir_py.passes.rewriting import fallback, lowers
+from ttmlir_py.passes.simplify.movement import keeps_order
 
 _FEW_ROWS = TILE // 4
 """A batch of matrices this low is mostly padding, and is worth two reshapes to stack."""
@@ -51,11 +53,7 @@ def _matrices(
 ) -> tuple[SSAValue, bool]:
     """`value` as a batch of matrices, and whether they are transposed, which saves a permute."""
     shape = shape_of(value)
-
-    def is_in_order(dims: Sequence[int]) -> bool:
-        moving = [dim for dim in dims if shape[dim] != 1]
-        return moving == sorted(moving)
-
+    is_in_order = partial(keeps_order, shape)
     rows, columns = (free, inner) if inner_last else (inner, free)
     is_flipped = is_in_order([*batch, *columns, *rows]) and (
         len(shape) - 1 in rows or not is_in_order([*batch, *rows, *columns])

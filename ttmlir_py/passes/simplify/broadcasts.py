@@ -5,7 +5,7 @@ from xdsl.ir import SSAValue
 from ttmlir_py.dialects import ttir
 from ttmlir_py.dialects.op import TensorOp
 from ttmlir_py.dialects.types import dtype_of, shape_of, spec_of
-from ttmlir_py.passes.rules import Rewriter, Rules, producer
+from ttmlir_py.passes.rules import Rewriter, Rules, producer, sole_producer
 from ttmlir_py.passes.simplify.movement import real_dims, unit_reshape, without_units
 from ttmlir_py.passes.simplify.scalars import constant_array, splat_value
 
@@ -30,6 +30,15 @@ def permute_first(op: ttir.PermuteOp, b: Rewriter) -> SSAValue | None:
     if inner is None:
         return None
     return b.broadcast(b.permute(inner.input, op.order), shape_of(op.result))
+
+
+@BROADCASTS.on(ttir.PermuteOp)
+def repeat_last(op: ttir.PermuteOp, b: Rewriter) -> SSAValue | None:
+    """For copies of whole matrices, as of grouped heads, which attention need not make at all."""
+    inner = sole_producer(op.input, ttir.RepeatInterleaveOp)
+    if inner is None or (dim := op.order.index(inner.dim % len(op.order))) >= len(op.order) - 2:
+        return None
+    return b.rebuild(inner, [b.permute(inner.input, op.order)], dim=dim)
 
 
 @BROADCASTS.on(ttir.ReshapeOp)

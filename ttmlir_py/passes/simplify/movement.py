@@ -1,9 +1,7 @@
 """Cancels and merges reshapes, permutes, slices and casts."""
 
-from bisect import bisect_left
 from collections.abc import Sequence
-from itertools import accumulate, pairwise
-from operator import mul
+from itertools import chain
 
 from xdsl.ir import SSAValue
 
@@ -14,6 +12,7 @@ from ttmlir_py.hardware.formats import DataType
 from ttmlir_py.hardware.tensors import Shape
 from ttmlir_py.passes.implicit_casts import with_explicit_cast
 from ttmlir_py.passes.rules import Rewriter, Rules, producer, sole_producer
+from ttmlir_py.passes.simplify.digits import followed, joined
 
 MOVEMENT = Rules()
 
@@ -48,6 +47,12 @@ def real_dims(shape: Shape) -> list[int]:
     return [dim for dim, size in enumerate(shape) if size != 1]
 
 
+def keeps_order(shape: Shape, order: Sequence[int]) -> bool:
+    """Whether a permute only moves dimensions of size 1."""
+    moved = [dim for dim in order if shape[dim] != 1]
+    return moved == sorted(moved)
+
+
 @MOVEMENT.on(ttir.MovementOp, ttir.ConcatOp)
 def cast_first(op: TensorOp, b: Rewriter) -> SSAValue | None:
     """The first rule, so that those after it may take a move to keep its element type."""
@@ -79,8 +84,8 @@ def merge_reshapes(op: ttir.ReshapeOp, b: Rewriter) -> SSAValue | None:
 
 @MOVEMENT.on(ttir.PermuteOp)
 def permute_of_units(op: ttir.PermuteOp, b: Rewriter) -> SSAValue | None:
-    moved = [dim for dim in op.order if op.input_shape[dim] != 1]
-    return b.reshape(op.input, shape_of(op.result)) if moved == sorted(moved) else None
+    is_reshape = keeps_order(op.input_shape, op.order)
+    return b.reshape(op.input, shape_of(op.result)) if is_reshape else None
 
 
 @MOVEMENT.on(ttir.PermuteOp)
@@ -105,16 +110,9 @@ def there_and_back(op: ttir.PermuteOp, b: Rewriter) -> SSAValue | None:
     inner = None if reshape is None else producer(reshape.input, ttir.PermuteOp)
     if reshape is None or inner is None:
         return None
-    # The finest dimensions that both shapes of the reshape are made of, each known by its end.
-    before, after = (
-        list(accumulate(shape, mul)) for shape in (reshape.input_shape, op.input_shape)
-    )
-    ends = sorted({*before, *after} - {1})
-    if 0 in ends or any(end % start for start, end in pairwise(ends)):
-        return None
-    at_first = sorted(ends, key=lambda end: inner.order[bisect_left(before, end)])
-    at_last = sorted(ends, key=lambda end: op.order.index(bisect_left(after, end)))
-    return b.reshape(inner.input, shape_of(op.result)) if at_first == at_last else None
+    found = followed([inner, reshape, op])
+    is_in_order = found is not None and len(joined(chain(*found[0]))) <= 1
+    return b.reshape(inner.input, shape_of(op.result)) if is_in_order else None
 
 
 @MOVEMENT.on(ttir.TypecastOp)

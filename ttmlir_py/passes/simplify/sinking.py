@@ -9,9 +9,10 @@ from xdsl.ir import SSAValue
 from ttmlir_py.dialects import ttir
 from ttmlir_py.dialects.op import TensorOp
 from ttmlir_py.dialects.types import shape_of, spec_of
+from ttmlir_py.hardware.formats import TILE
 from ttmlir_py.hardware.tensors import Shape
 from ttmlir_py.passes.rules import Rewriter, Rules, producer
-from ttmlir_py.passes.simplify.movement import inverse_of
+from ttmlir_py.passes.simplify.movement import inverse_of, keeps_order
 from ttmlir_py.passes.simplify.padding import tiles
 
 SINKING = Rules()
@@ -33,25 +34,30 @@ def _active_operands(op: TensorOp, b: Rewriter) -> list[SSAValue]:
 def sink_permute(op: TensorOp, b: Rewriter) -> SSAValue | None:
     active = _active_operands(op, b)
     permutes = [permute for value in active if (permute := producer(value, ttir.PermuteOp))]
-    if not permutes or len(permutes) != len(active):
+    if not permutes:
         return None
     order, rank = permutes[0].order, len(shape_of(op.result))
     if any(permute.order != order for permute in permutes):
         return None
     if any(len(shape_of(value)) != rank for value in op.operands):
         return None
+    inverse = inverse_of(order)
+    sources: dict[SSAValue, SSAValue] = {permute.result: permute.input for permute in permutes}
+    # Another operand may come along if that only reshapes it, as a gate for each channel.
+    if not all(value in sources or keeps_order(shape_of(value), inverse) for value in active):
+        return None
     # The place of a maximum over several dimensions depends on their order.
     if not any(map(_can_disappear, permutes)) or isinstance(op, ttir.ArgMaxOp):
         return None
-    inverse = inverse_of(order)
 
     def before(entries: Sequence[int]) -> Shape:
         return tuple(entries[dim] for dim in inverse)
 
-    largest = max(shape_of(op.result), shape_of(active[0]), key=prod)
-    if tiles(before(largest)) > _TOLERABLE_GROWTH * tiles(largest):
+    largest = max(shape_of(op.result), shape_of(permutes[0].result), key=prod)
+    # A convolution takes in what follows it, however few its channels.
+    may_fuse = len(active) == 1 and producer(permutes[0].input, ttir.ConvolutionOp) is not None
+    if not may_fuse and tiles(before(largest)) > _TOLERABLE_GROWTH * tiles(largest):
         return None
-    sources: dict[SSAValue, SSAValue] = {permute.result: permute.input for permute in permutes}
     operands = [sources.get(value) or b.permute(value, inverse) for value in op.operands]
     result = spec_of(op.result).with_shape(before(shape_of(op.result)))
     return b.permute(b.rebuild(op, operands, result, **_renumbered(op, order, before)), order)
@@ -145,3 +151,18 @@ def sink_row_reshape(op: ttir.ConcatOp | ttir.SliceStaticOp, b: Rewriter) -> SSA
         return None
     columns = b.slice(reshapes[0].input, len(rows), op.begins[-1], op.ends[-1], op.step[-1])
     return b.reshape(columns, shape)
+
+
+@SINKING.on(ttir.SliceStaticOp)
+def slice_before_split(op: ttir.SliceStaticOp, b: Rewriter) -> SSAValue | None:
+    """One of the parts that columns were split into, such as the key, is a run of those columns."""
+    reshape, shape = producer(op.input, ttir.ReshapeOp), op.input_shape
+    cut = [dim for dim in range(len(shape)) if not op.untouched(dim)]
+    if reshape is None or len(cut) != 1 or 0 in shape_of(op.result):
+        return None
+    (dim,), source = cut, reshape.input_shape
+    taken, width = op.ranges[dim], prod(shape[dim + 1 :])
+    if source[-1:] != (shape[dim] * width,) or len(source) < 2 or taken.step != 1 or width % TILE:
+        return None
+    columns = b.slice(reshape.input, len(source) - 1, taken.start * width, taken.stop * width)
+    return b.reshape(columns, shape_of(op.result))
