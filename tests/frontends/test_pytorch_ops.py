@@ -174,6 +174,14 @@ LAYERS = {
     ), IMAGE),
     "upsampling, cubic": (nn.Upsample((8, 5), mode="bicubic"), IMAGE),
     "upsampling 3d": (Each(nn.Upsample(None, 2), nn.Upsample(4, mode="trilinear")), VOLUME),
+    "upsampling 3d by fractions": (
+        Each(
+            nn.Upsample(None, (1.5, 2, 0.7)),
+            nn.Upsample(None, (1.3, 1, 2.5), "trilinear"),
+            nn.Upsample((1, 9, 4), None, "trilinear", align_corners=True),
+        ),
+        VOLUME,
+    ),
     "embeddings": (Each(
         nn.Embedding(11, 6), nn.EmbeddingBag(11, 6), nn.EmbeddingBag(11, 6, mode="max"),
     ), integers(0, 11, 3, 4)),

@@ -75,6 +75,10 @@ class Chip(NamedTuple):
         """Bytes that can be allocated in each of the `num_dram_channels` banks."""
         return self.dram_unreserved_end - self.dram_unreserved_base
 
+    @property
+    def dram_bytes(self) -> int:
+        return self.num_dram_channels * self.dram_bank_bytes
+
     def dst_tiles(self, fp32: bool = False) -> int:
         """Tiles in the half of the destination register that a kernel works in."""
         return self.dst_physical_size_tiles // (4 if fp32 else 2)

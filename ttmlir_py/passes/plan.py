@@ -13,6 +13,7 @@ from ttmlir_py.hardware.formats import round_up
 from ttmlir_py.hardware.system import Chip
 from ttmlir_py.passes.base import ConfiguredPass
 from ttmlir_py.passes.options import Options
+from ttmlir_py.passes.planning.chains import cut_chains
 from ttmlir_py.passes.planning.limits import Limits
 from ttmlir_py.passes.planning.overrides import Overrides
 from ttmlir_py.passes.planning.planner import Planner
@@ -38,6 +39,7 @@ class Plan(ConfiguredPass):
         limits = _limits(ttcore.system_of(op).chip, options)
         for function in unplanned:
             _refuse_the_hopeless(function, limits.target.chip)
+            cut_chains(function, limits.target.chip)
         on_host = options.enable_const_eval and options.enable_cpu_hoisted_const_eval
         # L1-small is set aside before anything runs, yet only a plan says how much is needed.
         while True:
@@ -61,7 +63,7 @@ class Plan(ConfiguredPass):
 
 def _refuse_the_hopeless(function: FuncOp, chip: Chip) -> None:
     """At once, rather than after cutting the op into a million pieces."""
-    dram = chip.num_dram_channels * chip.dram_bank_bytes
+    dram = chip.dram_bytes
     for op in function.body.ops:
         for spec in map(spec_of, filter(is_tensor, (*op.operands, *op.results))):
             if (size := spec.volume * spec.dtype.bits // 8) > _MOST_CHIPS * dram:

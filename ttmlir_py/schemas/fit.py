@@ -59,7 +59,7 @@ def usage(binary: Binary, function: Function, system: System) -> Usage:
         replay.memory.peak_l1,
         chip.usable_l1,
         replay.memory.peak_dram,
-        chip.dram_bank_bytes * chip.num_dram_channels,
+        chip.dram_bytes,
         sum(launch.footprint.programs > 0 and not launch.footprint.is_view for launch in launches),
         tuple(step for step in function.instructions if _computes_on_host(step.call)),
     )

@@ -111,5 +111,6 @@ def _kept_form(given: TensorSpec, wished: TensorSpec, limits: Limits) -> TensorS
     unwelcome = given.space is Space.L1 and wished.space is not Space.L1
     resharded = given.sharding is not None and not limits.target.sharding
     if given.dtype is not wished.dtype:
-        return wished if given.is_tiled else wished.with_layout(given.layout)
+        is_tiled = given.is_tiled or wished.dtype.is_block_float
+        return wished if is_tiled else wished.with_layout(given.layout)
     return given.with_memory(wished.memory) if unwelcome or resharded else given

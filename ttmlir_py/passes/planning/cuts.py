@@ -1,6 +1,6 @@
 """Cuts an op that does not fit into pieces that do, driven by the op's own axes."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from math import gcd, lcm
 from typing import NamedTuple
 
@@ -66,8 +66,30 @@ def cuts_along(op: TensorOp, axis: Axis) -> Iterator[Cut]:
 
 
 def apply_cut(op: TensorOp, cut: Cut, builder: Builder) -> Sequence[SSAValue]:
+    pieces = [build_piece(op, cut, start, builder).results for start in cut.starts]
+    return join(pieces, cut.axis, builder)
+
+
+def build_piece(
+    op: TensorOp, cut: Cut, start: int, builder: Builder, made: Mapping[SSAValue, SSAValue] = {}
+) -> TensorOp:
+    """Operands are sliced, unless `made` has this piece of them already."""
     axis = cut.axis
-    pieces = [_build_piece(op, cut, start, builder).results for start in cut.starts]
+    stop = min(start + cut.length, axis.size)
+    inputs: list[SSAValue | None] = []
+    for index, (value, dim) in enumerate(zip(op.inputs, axis.inputs, strict=True)):
+        if start and index in axis.first_only:
+            value = None
+        if value is not None and dim is not None:
+            scale = shape_of(value)[dim] // axis.size
+            value = made.get(value) or builder.slice(value, dim, start * scale, stop * scale)
+        inputs.append(value)
+    params = piece_params(op, axis, start, stop)
+    return builder.emit(type(op), inputs, params, piece_results(op, axis, stop - start))
+
+
+def join(pieces: Sequence[Sequence[SSAValue]], axis: Axis, builder: Builder) -> Sequence[SSAValue]:
+    """An op's results, from those of its pieces."""
     if not axis.combine:
         return [
             builder.concat(parts, dim) for *parts, dim in zip(*pieces, axis.outputs, strict=True)
@@ -77,21 +99,6 @@ def apply_cut(op: TensorOp, cut: Cut, builder: Builder) -> Sequence[SSAValue]:
     for index in range(0, 2 * len(pieces) - 2, 2):
         partials.append(builder(OPS[axis.combine], partials[index], partials[index + 1]))
     return partials[-1:]
-
-
-def _build_piece(op: TensorOp, cut: Cut, start: int, builder: Builder) -> TensorOp:
-    axis = cut.axis
-    stop = min(start + cut.length, axis.size)
-    inputs: list[SSAValue | None] = []
-    for index, (value, dim) in enumerate(zip(op.inputs, axis.inputs, strict=True)):
-        if start and index in axis.first_only:
-            value = None
-        if value is not None and dim is not None:
-            scale = shape_of(value)[dim] // axis.size
-            value = builder.slice(value, dim, start * scale, stop * scale)
-        inputs.append(value)
-    params = piece_params(op, axis, start, stop)
-    return builder.emit(type(op), inputs, params, piece_results(op, axis, stop - start))
 
 
 def _tile_granule(op: TensorOp, axis: Axis) -> int:
@@ -142,6 +149,6 @@ def _can_join(op: TTNNOp, cut: Cut, limits: Limits) -> bool:
     axis = cut.axis
     lengths = [min(cut.length, axis.size - start) for start in cut.starts]
     parts = [_in_dram(piece_results(op, axis, length)[0]) for length in lengths]
-    join = op.call(parts, [_in_dram(spec_of(op.result))], dim=axis.outputs[0])
-    demand = least_demand(join, limits)
+    joining = op.call(parts, [_in_dram(spec_of(op.result))], dim=axis.outputs[0])
+    demand = least_demand(joining, limits)
     return demand is not None and demand <= limits.room

@@ -40,7 +40,7 @@ class Limits(NamedTuple):
         tensors = call.tensors[:1] if needs.is_view else call.tensors
         resident = sum(bank_bytes(spec, chip) for spec in tensors if spec.space is Space.L1)
         in_l1 = needs.cb_bytes + needs.l1_scratch + resident
-        allowed_dram = _DRAM_SCRATCH_SHARE * chip.num_dram_channels * chip.dram_bank_bytes
+        allowed_dram = _DRAM_SCRATCH_SHARE * chip.dram_bytes
         in_dram = max(needs.dram_scratch / allowed_dram, needs.dram_wasted / _MOST_WASTED_DRAM)
         return max(in_l1, int(self.room * in_dram))
 

@@ -31,6 +31,7 @@ from ttmlir_py.passes.rewriting import FALLBACKS, Replacement, op_after, replace
 
 _DEEPEST_REWRITE = 12
 """Rewrites of rewrites, after which the host takes the op."""
+_NEGLIGIBLE_DRAM = 1 / 256
 
 
 class Signature(NamedTuple):
@@ -112,6 +113,7 @@ class Planner:
             if self._cut_on_request(op):
                 return False
             if self._run_on_device(op):
+                self._unpad_for_joining(op)
                 self._apply_layout_override(op)
                 return True
             if self._rewrite_to_fit(op):
@@ -218,6 +220,19 @@ class Planner:
     def _make_room(self, op: Operation) -> None:
         if not self._values.spill_one(op):
             raise op_error(op, "needs a conversion of its operands that does not fit in L1")
+
+    def _unpad_for_joining(self, op: TTNNOp) -> None:
+        """Pieces wait for one another, so large ones that are mostly padding wait in rows."""
+        chip = self._limits.target.chip
+        for result in op.results:
+            if not all(isinstance(use.operation, ttnn.ConcatOp) for use in result.uses):
+                continue
+            spec = spec_of(self._values[result])
+            if spec.space is Space.DRAM and spec.is_tiled and not spec.dtype.is_block_float:
+                rows = spec.with_layout(Layout.ROW_MAJOR)
+                saved = bank_bytes(spec, chip) - 2 * bank_bytes(rows, chip)
+                if saved > chip.dram_bank_bytes * _NEGLIGIBLE_DRAM:
+                    self._values.overwrite(result, self._converted(result, rows, op))
 
     def _apply_layout_override(self, op: TTNNOp) -> None:
         if not op.results or op in self._depths:

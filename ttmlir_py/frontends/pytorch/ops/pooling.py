@@ -65,17 +65,20 @@ def avg_pool(b: NodeBuilder, x: SSAValue, *settings: Any) -> SSAValue:
 def _sources(b: NodeBuilder, dim: int, sizes: Any, *settings: Any) -> torch.Tensor:
     """Where each output lies among the inputs along `dim`: the op's result on a ramp."""
     *modes, factors = settings
-    only = [1, 1]
+    only = [1] * (len(b.shape) - 2)
     only[dim - 2] = (sizes or factors)[dim - 2]
     ramp = torch.arange(b.example(0).shape[dim], dtype=torch.float64)
-    image = ramp.view(with_entry((1, 1, 1, 1), dim, -1))
+    image = ramp.view(with_entry((1,) * len(b.shape), dim, -1))
     assert callable(b.node.target)
     return b.node.target(image, sizes and only, *modes, factors and list(map(float, only)))
 
 
 def _whole_factors(b: NodeBuilder, x: SSAValue, factors: Any) -> tuple[int, ...] | None:
+    """Of an upsampling that the device has an op for: of images, by whole numbers."""
     ratios = factors or [new / old for new, old in zip(b.shape[2:], shape_of(x)[2:], strict=True)]
-    return None if any(ratio % 1 for ratio in ratios) else tuple(map(int, ratios))
+    return (
+        None if len(ratios) != 2 or any(ratio % 1 for ratio in ratios) else tuple(map(int, ratios))
+    )
 
 
 def _upsample(b: NodeBuilder, x: SSAValue, factors: Sequence[int], mode: str) -> SSAValue:
@@ -83,22 +86,22 @@ def _upsample(b: NodeBuilder, x: SSAValue, factors: Sequence[int], mode: str) ->
     return _channels_first(b, images)
 
 
-@converts("upsample_nearest2d.vec")
+@converts("upsample_nearest1d.vec", "upsample_nearest2d.vec", "upsample_nearest3d.vec")
 def upsample_nearest(b: NodeBuilder, x: SSAValue, sizes: Any, factors: Any) -> SSAValue:
     if whole := _whole_factors(b, x, factors):
         return _upsample(b, x, whole, "nearest")
-    for dim in (2, 3):
+    for dim in range(2, len(b.shape)):
         x = take(b, x, dim, b.computed(_sources(b, dim, sizes, factors).flatten().long()))
     return x
 
 
-@converts("upsample_bilinear2d.vec")
-def upsample_bilinear(
+@converts("upsample_linear1d.vec", "upsample_bilinear2d.vec", "upsample_trilinear3d.vec")
+def upsample_linear(
     b: NodeBuilder, x: SSAValue, sizes: Any, align_corners: bool, factors: Any
 ) -> SSAValue:
     if not align_corners and (whole := _whole_factors(b, x, factors)):
         return _upsample(b, x, whole, "bilinear")
-    for dim in (2, 3):
+    for dim in range(2, len(b.shape)):
         places = _sources(b, dim, sizes, align_corners, factors).clamp(0, shape_of(x)[dim] - 1)
         neighbours = (b.computed(each.flatten().long()) for each in (places.floor(), places.ceil()))
         low, high = (b.widened(take(b, x, dim, each)) for each in neighbours)
