@@ -85,3 +85,7 @@ func.func @again() {
 // -----
 // expected-error @+1 {{attribute 'ttcore.system_desc' must be a #ttcore.system_desc}}
 module attributes {ttcore.system_desc = 3} {}
+
+// -----
+// expected-error @+1 {{it replays a trace; compile the TTIR with enable-trace instead}}
+func.func private @replay(%trace: tensor<ui32, #ttnn.trace_id>)

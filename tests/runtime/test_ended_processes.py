@@ -32,7 +32,12 @@ Executor(binary, Ending(binary.system)).run([numpy.ones(2, "f4")])
 @pytest.mark.parametrize(
     ("op", "status", "message"),
     [
-        ("sin", 1, "<input>:4:8: error: the process ended while the simulator ran 'ttnn.sin'\n"),
+        (
+            "sin",
+            1,
+            "<input>:4:8: error: the process ended while the simulator ran 'ttnn.sin'; "
+            "the pipeline's option run-on-host can avoid it\n",
+        ),
         ("cos", 0, ""),
     ],
 )

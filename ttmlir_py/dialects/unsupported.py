@@ -9,6 +9,8 @@ def _both(*mnemonics: str) -> list[str]:
     return [f"{dialect}.{mnemonic}" for dialect in ("ttir", "ttnn") for mnemonic in mnemonics]
 
 
+TRACED = "it replays a trace; compile the TTIR with enable-trace instead"
+
 LEFT_OUT = {
     "it wraps a hand-written or generated kernel": [
         *_both("tt_lang_op"),
@@ -31,7 +33,7 @@ LEFT_OUT = {
         "ttnn.embedding_bw",
         "ttnn.gelu_bw",
     ],
-    "it replays a trace; compile the TTIR with enable-trace instead": [
+    TRACED: [
         "ttnn.begin_trace_capture",
         "ttnn.capture_or_execute_trace",
         "ttnn.end_trace_capture",

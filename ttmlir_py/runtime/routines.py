@@ -151,6 +151,7 @@ class Routine:
         launch = self._launch(call)
         if self.device.may_end_process:
             message = f"the process ended while the simulator ran 'ttnn.{call.op}'"
+            message += "; the pipeline's option run-on-host can avoid it"
             launch = with_last_words(launch, DeviceError(message, location))
         is_single = len(results) == 1
         on_device = [r for r, spec in zip(results, call.outputs, strict=True) if not on_host(spec)]

@@ -19,7 +19,7 @@ from ttmlir_py.dialects.attributes.quantization import QuantizedType, parse_quan
 from ttmlir_py.dialects.attributes.syntax import take
 from ttmlir_py.dialects.diagnostics import Source
 from ttmlir_py.dialects.parser.lexer import STRING, Lexer, next_token, unquoted
-from ttmlir_py.dialects.unsupported import OLD_SYNTAX
+from ttmlir_py.dialects.unsupported import OLD_SYNTAX, TRACED
 from ttmlir_py.hardware.formats import DataType
 from ttmlir_py.hardware.tensors import MAX_ELEMENTS, MAX_RANK, TensorSpec
 from ttmlir_py.spelling import suggestion
@@ -131,6 +131,8 @@ class AttributeParser(Parser):
     def _parse_tt_attribute(self) -> Attribute:
         start = self.pos
         name = self._consume_token().text[1:]
+        if name == "ttnn.trace_id":
+            self.raise_error(f"this function is not supported: {TRACED}", start)
         self.parse_punctuation("<")
         if "." not in name:
             name += f".{self.parse_identifier()}"
