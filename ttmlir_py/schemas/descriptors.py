@@ -32,10 +32,11 @@ def load_system(source: StrPath | System) -> System:
         raise InputError(error.message, path + error.location) from None
 
 
-def save_system(system: System, path: StrPath) -> None:
+def save_system(system: StrPath | System, path: StrPath) -> None:
     """Writes JSON if the name ends in `.json`, and otherwise a `.ttsys`."""
     from ttmlir_py.schemas import system_files
 
+    system = load_system(system)
     is_json = os.fspath(path).endswith(".json")
     data = system_files.to_json(system).encode() if is_json else system_files.to_ttsys(system)
     with atomic_write(path) as stream:
