@@ -2,7 +2,7 @@ from math import inf
 
 import pytest
 
-from tests.harness import F, Row, bf16, f32, i32, op_tests
+from tests.harness import F, Row, bf16, f32, i32, op_tests, u8, u16
 from tests.ops.test_convolution import channels_first, margins
 
 
@@ -70,6 +70,10 @@ ROWS = [
     avg_pool(f32(1, 10, 9, 3), (5, 3), 2, 1, True, id="avg-f32-ceil"),
     avg_pool(f32(1, 6, 6, 3), 3, 1, 1, False, False, id="avg-f32-without-padding"),
     avg_pool(i32(1, 6, 6, 3, low=-(2**26), high=2**26), 3, 3, id="avg-integers"),
+    avg_pool(u8(1, 6, 6, 3, low=150, high=256), 3, 1, 1, id="avg-sums-past-u8"),
+    avg_pool(u16(1, 6, 6, 3, high=2**16), 2, 2, id="avg-sums-past-u16"),
+    avg_pool(i32(1, 9, 8, 5, low=-(2**31), high=2**31), 3, 1, 1, False, False, id="avg-past-i32"),
+    avg_pool(i32(1, 5, 5, 2, values=[-(2**31), 2**31 - 1]), 3, 2, 1, True, False, id="avg-limits"),
     with_indices(bf16(2, 7, 8, 5), 3, 2, 1, id="indices"),
     with_indices(i32(1, 6, 6, 4, low=0, high=3), (2, 3), 1, id="indices-of-ties"),
     with_indices(f32(1, 2, 2, 1, values=[-inf] * 4), 2, 1, 1, id="indices-never-padding"),

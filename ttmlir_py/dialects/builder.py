@@ -8,9 +8,11 @@ from xdsl.dialects.builtin import LocationAttr
 from xdsl.ir import Attribute, Block, Operation, SSAValue
 
 from ttmlir_py.dialects import ttir
+from ttmlir_py.dialects.attributes.dense import pack
 from ttmlir_py.dialects.op import TensorOp
 from ttmlir_py.dialects.types import dtype_of, shape_of, spec_of
 from ttmlir_py.hardware.formats import DataType
+from ttmlir_py.hardware.params import Dense
 from ttmlir_py.hardware.tensors import Shape, TensorSpec
 
 
@@ -82,6 +84,9 @@ class Builder:
     def full(self, shape: Shape, fill_value: float, dtype: DataType) -> SSAValue:
         number = float(fill_value) if dtype.is_float else int(fill_value)
         return self(ttir.FullOp, shape=shape, fill_value=number, result=TensorSpec(shape, dtype))
+
+    def constant(self, values: Sequence[float], shape: Shape, dtype: DataType) -> SSAValue:
+        return self(ttir.ConstantOp, value=Dense(TensorSpec(shape, dtype), pack(values, dtype)))
 
     def scalar(self, fill_value: float, like: SSAValue) -> SSAValue:
         """One number that broadcasts against `like`."""

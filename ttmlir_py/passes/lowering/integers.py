@@ -1,5 +1,6 @@
 """Exact means and powers of integers, for which the vendor has no kernel."""
 
+from collections.abc import Callable
 from functools import partial, reduce
 from math import isqrt
 
@@ -13,33 +14,54 @@ from ttmlir_py.passes.rewriting import fallback
 
 I32, BF16 = DataType.I32, DataType.BF16
 
-_MOST_AVERAGED = isqrt(1 << 31)
-"""So many remainders, each below their count, have a sum that fits."""
+_MOST_AVERAGED = isqrt(1 << 30)
+"""Twice so many remainders, each below their count, have a sum that fits."""
 _SQUARINGS = 14
 """After these, an even number is 0 and an odd one is 1 plus a multiple of 2^16."""
 
 
-@fallback(ttnn.MeanOp)
-def _mean(op: ttnn.MeanOp, b: Builder) -> SSAValue | None:
-    """Quotients and remainders are summed apart, since the plain sum may overflow."""
-    source = spec_of(op.input)
-    count = source.volume // max(spec_of(op.result).volume, 1)
-    if source.dtype.is_float or source.dtype is DataType.U32 or not 0 < count <= _MOST_AVERAGED:
-        return None
+def can_average(dtype: DataType, count: int) -> bool:
+    return not dtype.is_float and dtype is not DataType.U32 and 0 < count <= _MOST_AVERAGED
 
-    def divided(value: SSAValue) -> tuple[SSAValue, SSAValue]:
-        divisor = b.scalar(count, value)
+
+def exact_mean(
+    b: Builder,
+    x: SSAValue,
+    total: Callable[[SSAValue], SSAValue],
+    count: int,
+    counts: SSAValue | None = None,
+) -> SSAValue:
+    """`total(x) / count`, or over `counts` that reach `count`, though that total may overflow.
+
+    Quotients and remainders are summed apart.
+    """
+
+    def divided(value: SSAValue, divisor: SSAValue) -> tuple[SSAValue, SSAValue]:
         quotient = b(ttir.DivOp, value, divisor)
         return quotient, b(ttir.SubtractOp, value, b(ttir.MultiplyOp, quotient, divisor))
 
-    total = partial(b, ttir.SumOp, dim_arg=op.dims, keep_dim=op.keep_dim)
-    quotients, remainders = map(total, divided(b.cast(op.input, I32)))
-    carry, rest = divided(remainders)
+    x = b.cast(x, I32)
+    quotients, remainders = map(total, divided(x, b.scalar(count, x)))
+    most = b.scalar(count, quotients)
+    if counts is not None:
+        quotients, spare = (b(ttir.MultiplyOp, part, most) for part in divided(quotients, counts))
+        remainders = b(ttir.AddOp, remainders, spare)
+    carry, rest = divided(remainders, counts or most)
     whole = b(ttir.AddOp, quotients, carry)
     # A rest of the other sign leaves the mean nearer to zero than `whole`.
     step = b(ttir.SignOp, rest)
     opposes = b(ttir.LessThanOp, b(ttir.MultiplyOp, b(ttir.SignOp, whole), step), b.scalar(0, step))
-    return b.cast(b(ttir.AddOp, whole, b(ttir.MultiplyOp, step, opposes)), dtype_of(op.result))
+    return b(ttir.AddOp, whole, b(ttir.MultiplyOp, step, opposes))
+
+
+@fallback(ttnn.MeanOp)
+def _mean(op: ttnn.MeanOp, b: Builder) -> SSAValue | None:
+    source = spec_of(op.input)
+    count = source.volume // max(spec_of(op.result).volume, 1)
+    if not can_average(source.dtype, count):
+        return None
+    total = partial(b, ttir.SumOp, dim_arg=op.dims, keep_dim=op.keep_dim)
+    return b.cast(exact_mean(b, op.input, total, count), dtype_of(op.result))
 
 
 @fallback(ttnn.PowScalarOp)

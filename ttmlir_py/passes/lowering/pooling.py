@@ -1,20 +1,20 @@
 """Pools and upsampling. The vendor pools only bf16: other types go through slices, exactly."""
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from math import inf, prod
 from typing import Any
 
 from xdsl.ir import SSAValue
 
 from ttmlir_py.dialects import ttir, ttnn
-from ttmlir_py.dialects.attributes.dense import pack
 from ttmlir_py.dialects.builder import Builder
 from ttmlir_py.dialects.op import TensorOp
 from ttmlir_py.dialects.types import dtype_of, shape_of
 from ttmlir_py.hardware.formats import DataType
-from ttmlir_py.hardware.params import Dense
 from ttmlir_py.hardware.tensors import TensorSpec
 from ttmlir_py.hardware.windows import Window, spread
+from ttmlir_py.passes.lowering.integers import can_average, exact_mean
 from ttmlir_py.passes.lowering.windows import (
     as_result,
     flatten,
@@ -106,8 +106,7 @@ def _pool_with(
 
 def _along(b: Builder, dim: int, values: Sequence[float], dtype: DataType) -> SSAValue:
     """A constant that varies along one dimension of images, and broadcasts along the others."""
-    spec = TensorSpec(ttir.with_entry((1, 1, 1, 1), dim, len(values)), dtype)
-    return b(ttir.ConstantOp, value=Dense(spec, pack(values, dtype)), result=spec)
+    return b.constant(values, ttir.with_entry((1, 1, 1, 1), dim, len(values)), dtype)
 
 
 @fallback(ttnn.MaxPool2dOp)
@@ -117,16 +116,22 @@ def max_of_slices(op: ttnn.MaxPool2dOp, b: Builder) -> SSAValue:
 
 
 @fallback(ttnn.AvgPool2dOp)
-def mean_of_slices(op: ttnn.AvgPool2dOp, b: Builder) -> SSAValue:
+def mean_of_slices(op: ttnn.AvgPool2dOp, b: Builder) -> SSAValue | None:
     dtype = dtype_of(op.input)
-    wide = DataType.F32 if dtype.is_float else dtype
-    sums = _pool_with(b, ttir.AddOp, b.cast(op.input, wide), op.window, 0)
+    wide = DataType.F32 if dtype.is_float else DataType.I32
     down, across = (slide.counts(op.count_include_pad) for slide in op.window.slides)
-    if len({*down}) == len({*across}) == 1:
-        counts = b.scalar(down[0] * across[0], sums)
-    else:
+    count, counts = max(down) * max(across), None
+    if not dtype.is_float and not can_average(dtype, count):
+        return None
+    if min(down) * min(across) < count:
         counts = b(ttir.MultiplyOp, _along(b, 1, down, wide), _along(b, 2, across, wide))
-    return flatten(b, b.cast(b(ttir.DivOp, sums, counts), dtype))
+    total = partial(_pool_with, b, ttir.AddOp, window=op.window, fill=0)
+    if dtype.is_float:
+        sums = total(b.cast(op.input, wide))
+        means = b(ttir.DivOp, sums, counts or b.scalar(count, sums))
+    else:
+        means = exact_mean(b, op.input, total, count, counts)
+    return flatten(b, b.cast(means, dtype))
 
 
 @lowers(ttir.MaxPool2dWithIndicesOp)

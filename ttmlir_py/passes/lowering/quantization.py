@@ -5,12 +5,11 @@ from collections.abc import Sequence
 from xdsl.ir import SSAValue
 
 from ttmlir_py.dialects import ttir
-from ttmlir_py.dialects.attributes.dense import pack
 from ttmlir_py.dialects.builder import Builder
 from ttmlir_py.dialects.types import shape_of, spec_of
 from ttmlir_py.hardware.formats import DataType
-from ttmlir_py.hardware.params import Dense, Params
-from ttmlir_py.hardware.tensors import Shape, TensorSpec
+from ttmlir_py.hardware.params import Params
+from ttmlir_py.hardware.tensors import Shape
 
 
 def quantization_arithmetic(op: ttir.QuantizationOp, b: Builder) -> SSAValue:
@@ -41,8 +40,7 @@ def _scale_and_zero(
         return tuple(count if dim == axis else 1 for dim in range(rank))
 
     def constant(values: Sequence[float]) -> SSAValue:
-        spec = TensorSpec(shape(len(values)), DataType.F32)
-        return b(ttir.ConstantOp, value=Dense(spec, pack(list(map(float, values)), spec.dtype)))
+        return b.constant(list(map(float, values)), shape(len(values)), DataType.F32)
 
     if given:
         scale, zero = (b.reshape(b.cast(v, DataType.F32), shape(spec_of(v).volume)) for v in given)
