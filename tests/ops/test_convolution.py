@@ -123,6 +123,18 @@ ROWS = [
     transposed(
         i32(1, 3, 4, 4), i32(4, 3, 3, 2), stride=2, extra=1, groups=2, id="transposed-integers"
     ),
+    transposed(
+        i32(2, 3, 4, 4),
+        i32(4, 3, 3, 4),
+        i32(1, 1, 1, 6),
+        stride=(4, 1),
+        padding=(3, 0, 1, 2),
+        extra=(3, 1),
+        dilation=(3, 2),
+        groups=2,
+        id="transposed-integers-with-every-setting",
+    ),
+    transposed(bf16(1, 16, 16, 21), weights(21, 21, 64, 64), stride=32, id="transposed-by-32"),
     conv(f32(1, 800, 801, 1), f32(3, 1, 3, 2), padding=1, id="bands-of-a-large-image"),
     conv(bf16(2, 12, 12, 8), weights(64, 8, 1, 1), weights(1, 1, 1, 64), stride=2, id="shortcut"),
     conv(bf16(2, 12, 12, 16), weights(128, 16, 1, 1), stride=2, id="shortcut-without-bias"),

@@ -1,5 +1,7 @@
 """Every convolution becomes the vendor's two-dimensional one, or a matrix product."""
 
+from collections.abc import Sequence
+from itertools import product
 from math import gcd, prod
 from typing import Any, NamedTuple
 
@@ -174,8 +176,8 @@ def convolve_in_bands_or_patches(op: ttnn.Conv2dOp, b: Builder) -> SSAValue:
     images = unflatten(b, op.input, window)
     bands = ceil_div(spec_of(op.input).nbytes + spec_of(op.result).nbytes, _BAND_BYTES)
     for dim, slide in enumerate(window.slides, start=1):
-        # Bands that are thinner than the kernel would be mostly overlap.
-        count = min(bands, slide.outputs, slide.reach // slide.kernel)
+        # Bands that are thinner than a window would be mostly overlap.
+        count = min(bands, slide.outputs, slide.reach // slide.span)
         if filter.dtype.is_float and count > 1 and max(slide.before, slide.after) < slide.span:
             return flatten(b, _convolve_in_bands(b, images, window, filter, dim, count))
     return _multiply(b, _gathered_patches(b, images, window, filter.groups), filter)
@@ -208,30 +210,62 @@ def _gathered_patches(b: Builder, images: SSAValue, window: Window, groups: int)
 
 
 @fallback(ttnn.ConvTranspose2dOp)
-def convolve_spread_images(op: ttnn.ConvTranspose2dOp, b: Builder) -> SSAValue:
-    """Zeros go between the pixels, and the mirrored weight convolves them."""
-    images, slides = unflatten(b, op.input, op.window), list[Slide]()
-    spread_out = op.window.transposed(op.output_padding)
-    for dim, (given, slide) in enumerate(zip(op.window.slides, spread_out.slides, strict=True), 1):
-        if given.stride > 1:
-            shape = shape_of(images)
-            runs = b.reshape(images, (prod(shape[: dim + 1]), prod(shape[dim + 1 :])))
-            zeros = (given.stride - 1) * shape_of(runs)[1]
-            runs = b(ttir.PadOp, runs, padding=(0, 0, 0, zeros), value=0.0)
-            images = b.reshape(runs, ttir.with_entry(shape, dim, given.size * given.stride))
-        # Padding is negative where the op crops its result: that waits until after the sums.
-        size, before = shape_of(images)[dim], max(0, slide.before)
-        after = max(0, slide.size + slide.after - size)
-        slides.append(slide._replace(size=size, before=before, after=after))
-    filter, groups = _filter_of(op), op.groups
-    takes, gives, *kernel = shape_of(op.weight)
-    weight = b.reshape(op.weight, (groups, takes // groups, gives, prod(kernel)))
-    weight = b(ttir.ReverseOp, b.permute(weight, (0, 2, 1, 3)), dimensions=(3,))
-    weight = b.reshape(weight, (groups * gives, takes // groups, *kernel))
-    window = Window(op.window.batch, tuple(slides))
-    sums = _convolve(b, flatten(b, images), window, filter._replace(weight=weight))
-    sums = b.reshape(sums, (window.batch, *window.outputs, op.out_channels))
-    for dim, slide in enumerate(spread_out.slides, start=1):
-        start = max(0, -slide.before)
-        sums = b.slice(sums, dim, start, start + slide.outputs)
-    return flatten(b, sums)
+def convolve_by_phase(op: ttnn.ConvTranspose2dOp, b: Builder) -> SSAValue:
+    """Pixels that lie a stride apart meet the same taps, so a plain convolution gives them.
+
+    One convolution gives all such phases as channels, which then interleave.
+    """
+    window, filter, groups = op.window, _filter_of(op), op.groups
+    sizes = window.transposed(op.output_padding).outputs
+    slides = tuple(map(_slide_of_phases, window.slides, sizes))
+    (rows, columns), (down, across) = (s.outputs for s in slides), (s.stride for s in window.slides)
+    phases, gives = down * across, op.out_channels // groups
+    bias = filter.bias
+    if bias is not None:
+        bias = b.broadcast(b.reshape(bias, (groups, 1, gives)), (groups, phases, gives))
+        bias = b.reshape(bias, (1, 1, 1, phases * op.out_channels))
+    filter = filter._replace(weight=_weight_of_phases(b, filter, window, slides), bias=bias)
+    sums = _convolve(b, op.input, Window(window.batch, slides), filter)
+    if groups > 1:
+        sums = b.permute(b.reshape(sums, (shape_of(sums)[2], groups, phases, gives)), (0, 2, 1, 3))
+    sums = b.reshape(sums, (window.batch * rows, columns, down, across * op.out_channels))
+    shape = (window.batch, rows * down, columns * across, op.out_channels)
+    images = b.reshape(b.permute(sums, (0, 2, 1, 3)), shape)
+    for dim, (slide, size) in enumerate(zip(window.slides, sizes, strict=True), start=1):
+        images = b.slice(images, dim, slide.before, slide.before + size)
+    return flatten(b, images)
+
+
+def _slide_of_phases(slide: Slide, outputs: int) -> Slide:
+    """Steps once for each stride of the transposed result, before padding crops that."""
+    if slide.stride == 1:
+        plain = Slide(slide.size, slide.kernel, dilation=slide.dilation)
+    else:
+        plain = Slide(slide.size, ceil_div(slide.span, slide.stride))
+    steps = ceil_div(slide.before + outputs, slide.stride)
+    return plain._replace(before=plain.span - 1, after=max(0, steps - slide.size))
+
+
+def _weight_of_phases(
+    b: Builder, filter: _Filter, window: Window, slides: Sequence[Slide]
+) -> SSAValue:
+    """From [C, O / groups, *kernel] to [groups * phases * O / groups, C / groups, *taps]."""
+    takes, gives, *kernel = shape_of(filter.weight)
+    places = product(*(range(slide.span)[:: slide.dilation] for slide in window.slides))
+    row_at = {place: row for row, place in enumerate(places)}
+    reaches = [
+        [
+            [phase + step * given.stride for step in range(plain.span)[:: -plain.dilation]]
+            for phase in range(given.stride)
+        ]
+        for given, plain in zip(window.slides, slides, strict=True)
+    ]
+    phases, zeros = list(product(*reaches)), len(row_at)
+    rows = [row_at.get(place, zeros) for phase in phases for place in product(*phase)]
+    table = b.permute(b.reshape(filter.weight, (takes * gives, prod(kernel))), (1, 0))
+    table = b(ttir.PadOp, table, padding=(0, 1, 0, 0), value=0.0)
+    index = b.broadcast(b.constant(rows, (len(rows), 1), DataType.I32), (len(rows), takes * gives))
+    taps, groups = [slide.kernel for slide in slides], filter.groups
+    shape = (len(phases), prod(taps), groups, takes // groups, gives)
+    weight = b.permute(b.reshape(b(ttir.GatherOp, table, index, dim=0), shape), (2, 0, 4, 3, 1))
+    return b.reshape(weight, (groups * len(phases) * gives, takes // groups, *taps))
