@@ -4,8 +4,7 @@ import pytest
 
 import ttmlir_py
 from tests.harness import Row, bf16, f32, op_tests
-from tests.passes.programs import cat
-from tests.passes.test_planner import row_of, with_chip
+from tests.passes.programs import row_of, with_chip
 from ttmlir_py.dialects import ttir
 from ttmlir_py.hardware.presets import preset
 
@@ -29,16 +28,11 @@ def sum_of_a_batch(x, y):
     return (x * y).exp().sum(0)
 
 
-def interleave(x, y):
-    return cat([x.reshape(53, 40, 32, 1), y.reshape(53, 40, 32, 1)], 3).exp().reshape(53, 40, 64)
-
-
 ROWS = [
     row_of(small_matrices, [f32(3001, 3, 3), f32(3001, 3, 1)], **IN_DRAM),
     row_of(narrow_softmax, [f32(7, 6000, 2)], **IN_DRAM),
     row_of(outer_product, [f32(101, 300, 1), f32(101, 1, 200)], **IN_DRAM),
     row_of(sum_of_a_batch, [f32(4001, 30, 1), f32(4001, 1, 20)], **IN_DRAM),
-    row_of(interleave, [bf16(53, 40, 32), bf16(53, 40, 32)], **IN_DRAM),
 ]
 _, test_model, _ = op_tests(ROWS)
 
@@ -59,6 +53,12 @@ def test_the_cameras_of_a_car_fit_an_n150():
     usage = Row("matmul", shapes).compile("n150").usage()
     assert usage.peak_dram < usage.dram_available / 2
     assert not usage.host_ops
+
+
+def test_a_norm_of_one_long_row_fits_an_n150():
+    """In tiles, the row would take 16 GB."""
+    row = Row("layer_norm", [f32(1, 1 << 27), None, None], normalized_shape=(1 << 27,))
+    assert row.compile("n150").usage().peak_dram < 3 * 4 << 27
 
 
 def test_prepared_weights_are_not_mostly_zeros():

@@ -71,6 +71,8 @@ ROWS = [
         bf16(2, 4000), bf16(4000), bf16(4000), (4000,), system=SMALL_L1, id="norm-in-passes"
     ),
     rms_norm(f32(2, 4000), f32(4000), None, (4000,), system=SMALL_L1, id="rms-norm-in-passes"),
+    layer_norm(f32(2, 33, 65536), f32(33, 65536), f32(33, 65536), (33, 65536), id="long-rows"),
+    group_norm(bf16(1, 8, 512, 512), 1, 1, id="group-norm-of-one-long-row"),
     group_norm(bf16(2, 3, 5, 12), 4, 3, id="group-norm"),
     group_norm(f32(2, 6, 2, 3, 4), 2, 1, id="group-norm-channels-first"),
     batch_norm(bf16(2, 5, 3, 4), 1, id="batch-norm"),

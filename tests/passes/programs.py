@@ -2,10 +2,12 @@
 
 from collections import Counter
 
+from tests.harness import Row
 from ttmlir_py.dialects import ttir
 from ttmlir_py.dialects.op import OPS
 from ttmlir_py.dialects.types import shape_of
 from ttmlir_py.hardware.formats import DataType
+from ttmlir_py.hardware.presets import preset
 
 _BOOKKEEPING = {"deallocate", "load_cached"}
 _CONVERSIONS = {"to_layout", "to_memory_config", "reshape"}
@@ -137,3 +139,12 @@ def calls_of(program):
 def work_of(program):
     """How often each op occurs in a run, changes of layout aside."""
     return Counter(call.op for call in calls_of(program) if call.op not in _CONVERSIONS)
+
+
+def row_of(function, operands, **options):
+    return Row(traced(function), operands, function, id=function.__name__, **options)
+
+
+def with_chip(name, **changes):
+    system = preset(name)
+    return system._replace(chip_descs=tuple(chip._replace(**changes) for chip in system.chip_descs))

@@ -5,23 +5,14 @@ import pytest
 
 import ttmlir_py
 from tests.harness import Row, bf16, f32, i32, op_tests
-from tests.passes.programs import calls_of, cat, traced, work_of
+from tests.passes.programs import calls_of, cat, row_of, with_chip, work_of
 from ttmlir_py.hardware.formats import DataType
 from ttmlir_py.hardware.presets import preset
 from ttmlir_py.hardware.tensors import Layout, Scheme, Space
 
 
-def with_chip(name, **changes):
-    system = preset(name)
-    return system._replace(chip_descs=tuple(chip._replace(**changes) for chip in system.chip_descs))
-
-
 def with_usable_l1(size):
     return with_chip("n150", l1_size=preset("n150").chip.l1_unreserved_base + size)
-
-
-def row_of(function, operands, **options):
-    return Row(traced(function), operands, function, id=function.__name__, **options)
 
 
 def compiled(row):

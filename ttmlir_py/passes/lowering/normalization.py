@@ -1,6 +1,7 @@
 """Normalisations become the vendor's, which work on rows, or plain arithmetic."""
 
-from math import prod
+from functools import partial
+from math import gcd, prod
 
 from xdsl.ir import SSAValue
 
@@ -13,6 +14,9 @@ from ttmlir_py.hardware.formats import TILE, DataType
 from ttmlir_py.hardware.shapes import swapped
 from ttmlir_py.passes.rewriting import fallback, lowers
 
+_LONG_ROW = 1 << 21
+"""One row of so many f32 takes 256 MiB in tiles."""
+
 
 def _real(b: Builder, value: SSAValue) -> SSAValue:
     return value if dtype_of(value).is_float else b.cast(value, DataType.F32)
@@ -22,18 +26,16 @@ def _reduce(b: Builder, op: type[TensorOp], value: SSAValue, dim: int) -> SSAVal
     return b(op, value, dim_arg=(dim % len(shape_of(value)),), keep_dim=True)
 
 
-def _along(b: Builder, values: SSAValue, like: SSAValue, dim: int) -> SSAValue:
-    """`values`, shaped to broadcast along one dimension of `like`, and of its type."""
-    shape = ttir.with_entry((1,) * len(shape_of(like)), dim, spec_of(values).volume)
-    return b.cast(b.reshape(values, shape), dtype_of(like))
+def _along(b: Builder, like: SSAValue, dim: int, *lines: SSAValue | None) -> list[SSAValue | None]:
+    """Those lines that are given, shaped to broadcast along one dimension of `like`."""
+    shape = partial(ttir.with_entry, (1,) * len(shape_of(like)), dim)
+    return [None if v is None else b.reshape(v, shape(spec_of(v).volume)) for v in lines]
 
 
-def _affine(
-    b: Builder, x: SSAValue, weight: SSAValue | None, bias: SSAValue | None, dim: int
-) -> SSAValue:
-    for op, values in ((ttir.MultiplyOp, weight), (ttir.AddOp, bias)):
+def _affine(b: Builder, x: SSAValue, *weight_and_bias: SSAValue | None) -> SSAValue:
+    for op, values in zip((ttir.MultiplyOp, ttir.AddOp), weight_and_bias, strict=False):
         if values is not None:
-            x = b(op, x, _along(b, values, x, dim))
+            x = b(op, x, b.cast(values, dtype_of(x)))
     return x
 
 
@@ -82,21 +84,50 @@ def lower_row_norm(op: ttir.LayerNormOp | ttir.RMSNormOp, b: Builder) -> SSAValu
     shape, width = shape_of(op.input), prod(op.normalized_shape)
     rows = b.reshape(_real(b, op.input), (*shape[: -len(op.normalized_shape)], width))
     affine = [None if v is None else b.reshape(_real(b, v), (width,)) for v in op.inputs[1:]]
-    if isinstance(op, ttir.LayerNormOp):
-        normal = b(ttnn.LayerNormOp, _near_zero(b, rows, ttir.MeanOp), *affine, epsilon=op.epsilon)
-    else:
-        normal = b(ttnn.RMSNormOp, rows, *affine, epsilon=op.epsilon)
+    norm = ttnn.LayerNormOp if isinstance(op, ttir.LayerNormOp) else ttnn.RMSNormOp
+    normal = _normalize_rows(b, norm, op.epsilon, rows, *affine)
     return b.reshape(b.cast(normal, dtype_of(op.result)), shape)
+
+
+def _normalize_rows(
+    b: Builder, norm: type[RowNormOp], epsilon: float, rows: SSAValue, *affine: SSAValue | None
+) -> SSAValue:
+    shape = shape_of(rows)
+    width, fold = shape[-1], gcd(shape[-1], TILE * TILE)
+    if width >= _LONG_ROW and fold >= TILE and spec_of(rows).height % TILE:
+        # A tile holds 32 rows, however few there are, so each becomes a matrix of its own.
+        def folded(value: SSAValue) -> SSAValue:
+            return b.reshape(value, (spec_of(value).height, width // fold, fold))
+
+        factors = [None if values is None else folded(values) for values in affine]
+        return b.reshape(_in_passes(b, norm, epsilon, (1, 2), folded(rows), *factors), shape)
+    if norm is ttnn.LayerNormOp:
+        rows = _near_zero(b, rows, ttir.MeanOp)
+    return b(norm, rows, *affine, epsilon=epsilon)
+
+
+def _in_passes(
+    b: Builder,
+    norm: type[RowNormOp],
+    epsilon: float,
+    dims: tuple[int, ...],
+    x: SSAValue,
+    *affine: SSAValue | None,
+) -> SSAValue:
+    """In f32. The weight and the bias broadcast against `x`."""
+    x, mean = b.cast(x, DataType.F32), partial(b, ttir.MeanOp, dim_arg=dims, keep_dim=True)
+    if norm is ttnn.LayerNormOp:
+        x = b(ttir.SubtractOp, x, mean(x))
+    x = b(ttir.MultiplyOp, x, _inverse_root(b, mean(b(ttir.MultiplyOp, x, x)), epsilon))
+    return _affine(b, x, *affine)
 
 
 @fallback(ttnn.LayerNormOp, ttnn.RMSNormOp)
 def row_norm_in_passes(op: RowNormOp, b: Builder) -> SSAValue:
-    x, last = b.cast(op.input, DataType.F32), len(shape_of(op.input)) - 1
-    if isinstance(op, ttnn.LayerNormOp):
-        x = b(ttir.SubtractOp, x, _reduce(b, ttir.MeanOp, x, last))
-    variance = _reduce(b, ttir.MeanOp, b(ttir.MultiplyOp, x, x), last)
-    normal = b(ttir.MultiplyOp, x, _inverse_root(b, variance, op.epsilon))
-    return b.cast(_affine(b, normal, op.weight, op.bias, last), dtype_of(op.result))
+    last = len(shape_of(op.input)) - 1
+    affine = _along(b, op.input, last, op.weight, op.bias)
+    normal = _in_passes(b, type(op), op.epsilon, (last,), op.input, *affine)
+    return b.cast(normal, dtype_of(op.result))
 
 
 @lowers(ttir.GroupNormOp)
@@ -107,10 +138,11 @@ def lower_group_norm(op: ttir.GroupNormOp, b: Builder) -> SSAValue:
     order.insert(min(channel_dim, 1), channel_dim)
     planes = b.permute(_real(b, op.input), order)
     count = op.num_groups * (shape[0] if channel_dim else 1)
-    rows = _near_zero(b, b.reshape(planes, (count, prod(shape) // count)), ttir.MeanOp)
-    planes = b.reshape(b(ttnn.LayerNormOp, rows, epsilon=op.epsilon), shape_of(planes))
+    rows = b.reshape(planes, (count, prod(shape) // count))
+    planes = b.reshape(_normalize_rows(b, ttnn.LayerNormOp, op.epsilon, rows), shape_of(planes))
     normal = b.permute(planes, [order.index(dim) for dim in range(len(shape))])
-    return b.cast(_affine(b, normal, op.weight, op.bias, channel_dim), dtype_of(op.result))
+    affine = _along(b, normal, channel_dim, op.weight, op.bias)
+    return b.cast(_affine(b, normal, *affine), dtype_of(op.result))
 
 
 @lowers(ttir.BatchNormInferenceOp)
@@ -122,5 +154,5 @@ def lower_batch_norm(op: ttir.BatchNormInferenceOp, b: Builder) -> SSAValue:
     )
     factor = b(ttir.MultiplyOp, scale, _inverse_root(b, variance, op.epsilon))
     shift = b(ttir.SubtractOp, offset, b(ttir.MultiplyOp, mean, factor))
-    normal = _affine(b, _real(b, op.input), factor, shift, op.dimension)
+    normal = _affine(b, _real(b, op.input), *_along(b, op.input, op.dimension, factor, shift))
     return b.cast(normal, dtype_of(op.result))
