@@ -30,7 +30,7 @@ def mesh_advice(binary: Binary, function: Function) -> str:
     need = f"it needs about {peak / 2**30:,.1f} GiB of DRAM on each chip"
     systems = {"": binary.system} | {f"system={n} ": preset(n) for n in presets_of(chip.arch)}
     for option, system in systems.items():
-        chips, room = len(system.chips), system.chip.dram_bank_bytes * system.chip.num_dram_channels
+        chips, room = len(system.chips), system.chip.dram_bytes
         share = present / chips
         needs = {"tensor": weights * share + peak - weights}
         if batch % chips == 0:
