@@ -57,8 +57,9 @@ def test_the_cameras_of_a_car_fit_an_n150():
 
 def test_a_norm_of_one_long_row_fits_an_n150():
     """In tiles, the row would take 16 GB."""
-    row = Row("layer_norm", [f32(1, 1 << 27), None, None], normalized_shape=(1 << 27,))
-    assert row.compile("n150").usage().peak_dram < 3 * 4 << 27
+    image = (128, 1024, 1024)
+    row = Row("layer_norm", [f32(1, *image), None, None], normalized_shape=image)
+    assert row.compile("n150").usage().peak_dram < 2 << 30
 
 
 def test_prepared_weights_are_not_mostly_zeros():

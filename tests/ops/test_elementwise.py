@@ -69,6 +69,8 @@ UNARY = [
     Row("leaky_relu", [bf16(5, 40)], lambda x: F.leaky_relu(x, 0.25), parameter=0.25),
     Row("selu", [f32(9)], lambda x: 2 * F.elu(x, 0.5), scale=2.0, alpha=0.5),
     Row("exp", [f32()], named("exp")),
+    Row("neg", [u8(9)], named("neg"), result=i32()),
+    Row("abs", [i8(2, values=[-128, 127])], named("abs"), result=i32()),
     Row("sqrt", [i32(9, low=0)], lambda x: x.double().sqrt(), result=f32()),
     Row("neg", [u32(9)], wrapped(lambda x: -x, np.uint32)),
     Row("clamp_scalar", [bf16(3, 40)], lambda x: x.clamp(0, 1), min=0, max=1),

@@ -146,6 +146,21 @@ _TAKE_RESULT_TYPE = {np.add, _subtract, np.multiply, _divide, _power}
 """Functions of integers whose value depends on the type that they are computed in."""
 
 
+def _widened(result: TensorSpec, *operands: Array) -> tuple[Array, ...]:
+    if not _are_integers(*operands):
+        return operands
+    common = np.result_type(*(x.dtype for x in operands), compute_dtype(result.dtype))
+    return tuple(x.astype(common, copy=False) for x in operands)
+
+
+def _widening_kernel(function: Kernel) -> Kernel:
+    def run(x: Array, *, results: tuple[TensorSpec, ...] = ()) -> Array:
+        """Fused into another op, it has no result of its own."""
+        return function(*_widened(results[0], x)) if results else function(x)
+
+    return run
+
+
 def _binary_kernel(function: Callable[[Array, Array], Array]) -> Kernel:
     def run(
         lhs: Array,
@@ -156,9 +171,8 @@ def _binary_kernel(function: Callable[[Array, Array], Array]) -> Kernel:
         input_tensor_a_activations: tuple[Config, ...] = (),
         input_tensor_b_activations: tuple[Config, ...] = (),
     ) -> Array:
-        if function in _TAKE_RESULT_TYPE and _are_integers(lhs, rhs):
-            common = np.result_type(lhs.dtype, rhs.dtype, compute_dtype(results[0].dtype))
-            lhs, rhs = lhs.astype(common, copy=False), rhs.astype(common, copy=False)
+        if function in _TAKE_RESULT_TYPE:
+            lhs, rhs = _widened(results[0], lhs, rhs)
         lhs = activate_all(lhs, input_tensor_a_activations)
         rhs = activate_all(rhs, input_tensor_b_activations)
         return activate_all(function(lhs, rhs), activations, overwrite=True)
@@ -167,7 +181,7 @@ def _binary_kernel(function: Callable[[Array, Array], Array]) -> Kernel:
 
 
 for _name, _function in _UNARY.items():
-    KERNELS.add(_name, _function)
+    KERNELS.add(_name, _widening_kernel(_function) if _name in ("abs", "neg") else _function)
 for _name, _function in _BINARY.items():
     KERNELS.add(_name, _binary_kernel(_function))
 

@@ -6,6 +6,9 @@ from ttmlir_py.numerics import sums
 from ttmlir_py.numerics.dtypes import Array, as_real
 from ttmlir_py.numerics.kernels import kernel
 
+_VECTOR_LANES = 16
+"""`einsum` keeps about so many running sums along a row."""
+
 
 @kernel("softmax")
 def softmax(x: Array, *, dimension: int) -> Array:
@@ -27,8 +30,9 @@ def _flattened(x: Array, leading: tuple[int, ...]) -> Array:
 
 
 def _unit_rms(rows: Array, epsilon: float) -> Array:
-    mean_square = np.einsum("...i,...i->...", rows, rows)[..., None] / rows.shape[-1]
-    return rows * (mean_square + epsilon) ** -0.5
+    running = sums.running_type(rows.dtype, rows.shape[-1] // _VECTOR_LANES)
+    mean_square = np.einsum("...i,...i->...", rows, rows, dtype=running)[..., None] / rows.shape[-1]
+    return rows * ((mean_square + epsilon) ** -0.5).astype(rows.dtype)
 
 
 def _standardized(rows: Array, epsilon: float) -> Array:
