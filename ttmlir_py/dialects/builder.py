@@ -85,7 +85,7 @@ class Builder:
         number = float(fill_value) if dtype.is_float else int(fill_value)
         return self(ttir.FullOp, shape=shape, fill_value=number, result=TensorSpec(shape, dtype))
 
-    def constant(self, values: Sequence[float], shape: Shape, dtype: DataType) -> SSAValue:
+    def numbers(self, values: Sequence[float], shape: Shape, dtype: DataType) -> SSAValue:
         return self(ttir.ConstantOp, value=Dense(TensorSpec(shape, dtype), pack(values, dtype)))
 
     def scalar(self, fill_value: float, like: SSAValue) -> SSAValue:

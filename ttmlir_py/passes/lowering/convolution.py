@@ -264,7 +264,7 @@ def _weight_of_phases(
     rows = [row_at.get(place, zeros) for phase in phases for place in product(*phase)]
     table = b.permute(b.reshape(filter.weight, (takes * gives, prod(kernel))), (1, 0))
     table = b(ttir.PadOp, table, padding=(0, 1, 0, 0), value=0.0)
-    index = b.broadcast(b.constant(rows, (len(rows), 1), DataType.I32), (len(rows), takes * gives))
+    index = b.broadcast(b.numbers(rows, (len(rows), 1), DataType.I32), (len(rows), takes * gives))
     taps, groups = [slide.kernel for slide in slides], filter.groups
     shape = (len(phases), prod(taps), groups, takes // groups, gives)
     weight = b.permute(b.reshape(b(ttir.GatherOp, table, index, dim=0), shape), (2, 0, 4, 3, 1))

@@ -106,7 +106,7 @@ def _pool_with(
 
 def _along(b: Builder, dim: int, values: Sequence[float], dtype: DataType) -> SSAValue:
     """A constant that varies along one dimension of images, and broadcasts along the others."""
-    return b.constant(values, ttir.with_entry((1, 1, 1, 1), dim, len(values)), dtype)
+    return b.numbers(values, ttir.with_entry((1, 1, 1, 1), dim, len(values)), dtype)
 
 
 @fallback(ttnn.MaxPool2dOp)

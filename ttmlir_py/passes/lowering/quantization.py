@@ -40,7 +40,7 @@ def _scale_and_zero(
         return tuple(count if dim == axis else 1 for dim in range(rank))
 
     def constant(values: Sequence[float]) -> SSAValue:
-        return b.constant(list(map(float, values)), shape(len(values)), DataType.F32)
+        return b.numbers(list(map(float, values)), shape(len(values)), DataType.F32)
 
     if given:
         scale, zero = (b.reshape(b.cast(v, DataType.F32), shape(spec_of(v).volume)) for v in given)
