@@ -40,9 +40,14 @@ def _keep(trial: Trial, folder: Path, on_vendor: bool) -> None:
 @click.option("--first", default=0, help="The first seed.")
 @click.option("--vendor", is_flag=True, help="Dispatch on the ttnn device.")
 @click.option("--large", is_flag=True, help="Large tensors, and no values.")
+@click.option("--crowded", is_flag=True, help="On the mock, also fill L1 around each call.")
 @click.option("--keep", type=click.Path(path_type=Path), help="A folder for programs that fail.")
-def main(count: int, first: int, vendor: bool, large: bool, keep: Path | None) -> None:
-    trials = [Trial(seed, large) for seed in range(first, first + count)]
+def main(
+    count: int, first: int, vendor: bool, large: bool, crowded: bool, keep: Path | None
+) -> None:
+    if crowded and not vendor:
+        raise click.UsageError("--crowded needs --vendor")
+    trials = [Trial(seed, large, crowded) for seed in range(first, first + count)]
     faults = isolated(vendor_fault, trials) if vendor else map(fault, trials)
     failed = not_simulated = 0
     for done, (trial, found) in enumerate(zip(trials, faults, strict=True), start=1):

@@ -13,7 +13,7 @@ class SharedDevice:
 
     def __init__(self) -> None:
         self._device: VendorDevice | None = None
-        self._key: tuple[Params, bool] | None = None
+        self._key: tuple[Params, bool, type] | None = None
 
     @cached_property
     def system(self) -> System:
@@ -21,15 +21,15 @@ class SharedDevice:
         with VendorDevice() as device:
             return device.system
 
-    def for_binary(self, binary: Binary, dry_run: bool = False) -> VendorDevice:
+    def for_binary(
+        self, binary: Binary, dry_run: bool = False, cls: type[VendorDevice] = VendorDevice
+    ) -> VendorDevice:
         # Only closing the device gives back the L1-small that earlier programs took.
-        key = binary.settings, dry_run
+        key = binary.settings, dry_run, cls
         if self._device is None or key != self._key or binary.settings.get("l1_small_size"):
             self.close()
             self._key = key
-            self._device = VendorDevice(
-                binary.system, binary.settings, dry_run=dry_run, check_results=True
-            )
+            self._device = cls(binary.system, binary.settings, dry_run=dry_run, check_results=True)
         return self._device
 
     def close(self) -> None:

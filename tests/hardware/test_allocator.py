@@ -60,6 +60,19 @@ def test_a_view_keeps_its_buffer_alive():
     assert memory.l1.used == 0
 
 
+def test_a_hole_is_no_room_for_a_call_that_chooses_by_the_free_l1():
+    """The result would fit in the hole, but the vendor looks only below the tensors."""
+    x = tiled(32 * 220 * CHIP.cores, 32)
+    memory = DeviceMemory(CHIP)
+    memory.allocate("hole", tiled(32 * 240 * CHIP.cores, 32))
+    memory.allocate("x", x)
+    memory.free("hole")
+    memory.copy().launch(Call("exp", (x,), (x,)), ["x"], ["result"])
+    untilize = Call("to_layout", (x,), (x.with_layout(Layout.ROW_MAJOR),))
+    with pytest.raises(OutOfMemory, match="below the tensors in L1"):
+        memory.launch(untilize, ["x"], ["result"])
+
+
 def test_circular_buffers_clash_with_a_tensor_low_in_l1():
     memory = DeviceMemory(CHIP)
     memory.allocate("filler", tiled(32 * 712, 32 * CHIP.cores))

@@ -82,6 +82,7 @@ ROWS = [
     ),
     conv(bf16(2, 19, 6), weights(4, 6, 3), weights(1, 1, 4), stride=2, padding=(2, 0), id="1d"),
     conv(bf16(1, 33, 32), weights(32, 1, 4), padding=(3, 0), groups=32, id="1d-depthwise"),
+    conv(f32(28, 4064, 1), f32(1, 1, 3), id="1d-of-one-channel"),
     conv(bf16(1, 99, 8), weights(8, 1, 3), stride=2, groups=8, id="1d-depthwise-strided"),
     conv(bf16(2, 5, 6, 7, 4), weights(8, 4, 3, 2, 3), stride=(2, 1, 1), padding=1, id="3d"),
     conv(

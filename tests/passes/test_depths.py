@@ -4,12 +4,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from ttmlir_py.hardware.allocator import Allocator
-from ttmlir_py.hardware.calls import Footprint
+from ttmlir_py.hardware.calls import Call, Footprint
 from ttmlir_py.hardware.memory import Buffer
 from ttmlir_py.hardware.tensors import Space
 from ttmlir_py.passes.planning.depths import depths_after
 
 TOP = 1_000_000
+CALL = Call("any", (), ())
 SIZES = st.integers(1, 50)
 CALLS = st.tuples(SIZES, st.lists(SIZES, max_size=3), st.integers(0, 3), st.integers(0, 5))
 
@@ -27,7 +28,7 @@ def test_the_bound_holds_in_whatever_order_a_call_allocates(calls):
         memory.buffers[key] = Buffer(Space.L1, replayed.allocate(size), size)
         if pieces:
             replayed.free(scratch)
-        depths = depths_after(depths, before, memory, Footprint(l1_scratch=sum(pieces)))
+        depths = depths_after(depths, before, memory, CALL, Footprint(l1_scratch=sum(pieces)))
 
         taken = list(map(real.allocate, pieces[:position]))
         addresses[key] = real.allocate(size)

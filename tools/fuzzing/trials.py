@@ -6,6 +6,7 @@ from random import Random
 from typing import Any, NamedTuple
 
 import ttmlir_py
+from tools.fuzzing.crowding import CrowdedDevice
 from tools.fuzzing.graphs import LARGE, SMALL, random_program
 from tools.fuzzing.steps import STEPS
 from tools.fuzzing.systems import random_system
@@ -16,6 +17,7 @@ from ttmlir_py.passes.reference import Reference
 from ttmlir_py.runtime.executor import Executor
 from ttmlir_py.runtime.inputs import generate_inputs
 from ttmlir_py.runtime.model import ModelDevice
+from ttmlir_py.runtime.vendor.device import VendorDevice
 
 _VENDOR = SharedDevice()
 _INDIVISIBLE = re.compile(r"parallelism=\w+ (cannot|to) divide")
@@ -25,6 +27,8 @@ class Trial(NamedTuple):
     seed: int
     is_large: bool = False
     """Tensors of real models' sizes, which get only a dry run."""
+    is_crowded: bool = False
+    """On the mock, each call is also made in the least free L1 that it is allowed."""
 
     def text(self) -> str:
         return random_program(self.seed, STEPS, LARGE if self.is_large else SMALL)
@@ -81,7 +85,8 @@ def _fault(trial: Trial, vendor: SharedDevice | None) -> str:
     if vendor is None:
         device = ModelDevice(system, settings=binary.settings, dry_run=trial.is_large)
     else:
-        device = vendor.for_binary(binary, trial.is_large)
+        cls = CrowdedDevice if trial.is_crowded else VendorDevice
+        device = vendor.for_binary(binary, trial.is_large, cls)
     if trial.is_large or not device.has_values:
         with Executor(binary, device) as executor:
             function = program.function()

@@ -68,6 +68,8 @@ class Footprint(NamedTuple):
     """Tiles in each block of a row of work, where the strategy has blocks: 12 may be (8, 4)."""
     l1_scratch: int = 0
     """Bytes a core of L1 tensors that the call makes and frees itself, at their peak."""
+    l1_sought: int = 0
+    """Bytes that the vendor must find free below all tensors, or it chooses other programs."""
     l1_small: int = 0
     """Bytes a core of L1-small, which the vendor's program cache never gives back."""
     dram_scratch: int = 0

@@ -18,6 +18,7 @@ class Launches:
         self.room = chip.usable_l1 - sum(self._bytes(s, Space.L1) for s in operands if s)
         self.first_room = self.room
         """Before any temporary. A program that sizes its buffers by free L1 finds no more."""
+        self._sought = 0
         self._programs: list[Footprint] = []
         self._made: list[TensorSpec] = []
 
@@ -29,6 +30,16 @@ class Launches:
     def room_beside(self, result: TensorSpec) -> int:
         """The L1 that the vendor finds free once it has allocated `result`."""
         return self.room - self._bytes(result, Space.L1)
+
+    def finds(self, needed: int, beside: TensorSpec | None = None) -> bool:
+        """The vendor's test for a choice: are `needed` bytes free, at first or `beside` a result?
+
+        It counts no hole among the tensors, not even for the result, so the launch must check that.
+        """
+        room = self.first_room if beside is None else self.room_beside(beside)
+        if needed <= room:
+            self._sought = max(self._sought, needed + self.first_room - room)
+        return needed <= room
 
     def alignment(self, *tensors: TensorSpec) -> int:
         if any(spec.space is Space.DRAM for spec in tensors):
@@ -71,6 +82,7 @@ class Launches:
         dram_scratch = sum(self._bytes(spec, Space.DRAM) for spec in temporaries)
         return max(self._programs)._replace(
             l1_scratch=sum(self._bytes(spec, Space.L1) for spec in temporaries),
+            l1_sought=self._sought,
             dram_scratch=dram_scratch * self.chip.num_dram_channels,
             dram_retained=self.dram_retained,
             is_view=not self._made,

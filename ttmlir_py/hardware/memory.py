@@ -87,6 +87,12 @@ class DeviceMemory:
         if needs.is_view:
             self.share(results[0], operands[0])
             return needs
+        if self.l1.base + needs.l1_sought > self.l1.lowest_address:
+            raise OutOfMemory(
+                f"it looks for {needs.l1_sought:,} B below the tensors in L1, "
+                f"and only {self.l1.lowest_address - self.l1.base:,} B are free there",
+                Space.L1,
+            )
         if needs.l1_small or needs.dram_retained:
             self._retain(call, needs, operands)
         try:

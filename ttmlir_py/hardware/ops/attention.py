@@ -1,6 +1,7 @@
 """Fused attention, and the ops on heads that surround it."""
 
 from collections.abc import Iterable
+from math import gcd
 from typing import NamedTuple
 
 from ttmlir_py.hardware.calls import Call, Footprint, Rule, Target, rule
@@ -137,17 +138,12 @@ def _seen(call: Call) -> float:
 
 
 def _key_bytes(call: Call, chunks: _Chunks, chip: Chip, pairs: bool) -> int:
-    """On Blackhole, the streaming kernel may pass causal keys and values on from core to core."""
+    """On Blackhole, the kernel may pass causal keys and values on from core to core."""
     key, value = call.input(1), call.input(2)
     slot = chunks.key * key.tile_columns * (key.dtype.tile_bytes + value.dtype.tile_bytes)
-    if (
-        chip.arch is not Arch.BLACKHOLE
-        or not pairs
-        or _accumulates_in_f32(call)
-        or chunks.query > 4
-    ):
+    if chip.arch is not Arch.BLACKHOLE or not pairs or chunks.query > 4:
         return 2 * slot
-    is_deep = key.dtype is DataType.BF16 and key.tile_columns > 2
+    is_deep = key.dtype is DataType.BF16 and key.tile_columns > 2 and not _accumulates_in_f32(call)
     slots = 3 if is_deep and chunks.query > 2 and chunks.key <= 8 else 2
     return slots * slot + (slots + 1) * _CHAIN_ENTRY_BYTES
 
@@ -244,6 +240,8 @@ def _key_tiles(call: Call) -> int:
 
 
 _FLOATS = (DataType.F32, DataType.BF16, DataType.BFP8)
+_LONGEST_HEAD_BLOCK = 8
+"""Tiles of a head that are split off at once."""
 
 
 @rule("concatenate_heads")
@@ -274,7 +272,8 @@ class SplitHeadsRule(Rule):
             (query.shape[0], *query.shape[2:]) == (value.shape[0], *value.shape[2:]),
             "queries and keys must have the same batch, length and head size",
         )
-        tiles = 4 * (3 if call.params["transpose_key"] else 1)
+        block = max(gcd(query.tile_columns, _LONGEST_HEAD_BLOCK), 2)
+        tiles = 12 if call.params["transpose_key"] else 2 * block
         return Footprint(tiles * input.dtype.tile_bytes, min(chip.cores, input.tile_rows), "rows")
 
 

@@ -46,10 +46,9 @@ class ConvolutionRule(Rule):
             return
         call, window = _with_settings(request, target), window_of_call(request)
         # The vendor gives these to other programs; our fallback makes its own matrix product.
-        is_line = window.sizes[0] == window.kernel[0] == 1 and call.params["groups"] > 1
         if (
             window.is_pointwise
-            or is_line
+            or Convolution.of(call, target.chip).is_depthwise_line
             or _line_exceeds_l1(window, call.output.dtype, target.chip)
         ):
             return

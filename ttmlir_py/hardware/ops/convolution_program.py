@@ -17,11 +17,12 @@ from ttmlir_py.hardware.ops.window_shards import (
     shard_of,
 )
 from ttmlir_py.hardware.params import NO_PARAMS, Config, Params
-from ttmlir_py.hardware.system import Chip
+from ttmlir_py.hardware.system import Arch, Chip
 from ttmlir_py.hardware.tensors import Layout, Scheme, TensorSpec
 from ttmlir_py.hardware.windows import Window, window_of
 
 _SCRATCHPAD_BYTES = 64
+_LONGEST_READ = {Arch.WORMHOLE: 8192, Arch.BLACKHOLE: 16384}
 _NEAR_TIE = 1.005
 """The vendor's own estimates may rank schemes this close either way, so the larger is assumed."""
 
@@ -63,6 +64,12 @@ class Convolution(NamedTuple):
     @property
     def has_bias(self) -> bool:
         return any(self.call.inputs[2:])
+
+    @property
+    def is_depthwise_line(self) -> bool:
+        """The vendor has a program of its own for these, even with a single channel."""
+        is_line = self.window.sizes[0] == self.window.kernel[0] == 1
+        return is_line and self.call.params["groups"] == self.operand.width
 
     @property
     def block_override(self) -> int:
@@ -178,6 +185,9 @@ class Convolution(NamedTuple):
         config, sharding = self.config, shard_of(result)
         rows, columns = sharding.rows // TILE, sharding.columns // TILE
         height = largest_divisor(rows, self.block_override or rows)
+        if self.is_depthwise_line and sharding.scheme == Scheme.HEIGHT:
+            tiles = columns * (height * self._line_blocks(height < rows) + self.has_bias)
+            return tiles * max(result.dtype.tile_bytes, self.partial_bytes) + _SCRATCHPAD_BYTES
         depth = self.block_depth(shards)
         read, tilized = halo_dtype(shards.dtype).tile_bytes, result.dtype.tile_bytes
 
@@ -197,6 +207,13 @@ class Convolution(NamedTuple):
         weights = (weight_blocks * depth + self.has_bias) * columns * self.weight_dtype.tile_bytes
         partials = self.partial_bytes * (height if result.is_tiled else rows) * columns
         return weights + depth * (activations + height * tilized) + partials + _SCRATCHPAD_BYTES
+
+    def _line_blocks(self, has_several: bool) -> int:
+        """At most. Pixels, their tiles and weights: of one tap, or of all that one read brings."""
+        x, taps = self.operand, self.window.kernel[1]
+        read = taps * x.width * halo_dtype(x.dtype).element_bytes
+        at_once = taps if x.width % TILE == 0 and read <= _LONGEST_READ[self.chip.arch] else 1
+        return 2 * at_once + (taps + 1 if has_several else at_once) + bool(self.partial_bytes)
 
     @property
     def partial_bytes(self) -> int:

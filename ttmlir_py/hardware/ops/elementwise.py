@@ -36,6 +36,9 @@ _INTEGER_TYPES = {
 """The integer types that each op has kernels for. An op that is not here takes only floats."""
 _NO_FLOATS = frozenset(" ".join(_BITWISE).split())
 _OPERAND_ACTIVATIONS = ("input_tensor_a_activations", "input_tensor_b_activations")
+_BF16_PRODUCT = ("multiply", DataType.BF16)
+_VECTOR_STEP, _MATRIX_STEP = 2, 8
+"""Tiles of a shard that each unit takes at a time. An op whose unit is unknown counts the more."""
 
 
 def _operands(call: Call) -> list[TensorSpec]:
@@ -117,7 +120,10 @@ class Elementwise(Rule):
             raise Refused(f"only the last {broadcast_rank(result.shape)} dimensions broadcast")
 
         tiles = self._staging(call, operands)
-        if not self._works_in_place(operands, result):
+        if self._works_in_place(operands, result):
+            in_vector_unit = result.dtype.bits == 32 or (call.op, result.dtype) == _BF16_PRODUCT
+            tiles *= _VECTOR_STEP if in_vector_unit else _MATRIX_STEP
+        else:
             tiles += 2 * sum(spec.dtype.tile_bytes for spec in call.tensors)
         if result.sharding is not None:
             return Footprint(tiles, result.sharding.core_count, "sharded")

@@ -91,7 +91,7 @@ def transpose(
     run: Launches, x: TensorSpec, first: int, second: int, memory: Memory | None = None
 ) -> TensorSpec:
     padded = x.padded_shape
-    if padded[first] == padded[second] == 1:
+    if x.rank <= 4 and padded[first] == padded[second] == 1:
         return copy(run, x, memory or x.memory)
     return permute(run, x, swapped(range(x.rank), first, second), memory)
 
@@ -136,8 +136,8 @@ class Repeat(MovementRule):
             return self._legs(run, x, result, is_generated)
         rows = to_rows(run, x)
         repeated = rows.with_shape(result.shape).with_memory(result.memory)
-        fits = _pages_in_flight(run, repeated, run.aligned_page(repeated, rows)) > 0
-        rows = self._legs(run, rows, repeated, is_generated and fits)
+        pair = 2 * run.aligned_page(repeated, rows)
+        rows = self._legs(run, rows, repeated, is_generated and run.finds(pair, repeated))
         return to_tiles(run, rows, x.dtype) if x.is_tiled else rows
 
     @staticmethod

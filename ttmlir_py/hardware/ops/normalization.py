@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator
 
+from ttmlir_py.hardware.allocator import bank_bytes
 from ttmlir_py.hardware.calls import Call, Footprint, Refused, Rule, Target, rule
 from ttmlir_py.hardware.formats import TILE, DataType, ceil_div, round_up
 from ttmlir_py.hardware.launches import Launches
 from ttmlir_py.hardware.ops.common import compute_config, interleaved_tiles, largest_divisor
 from ttmlir_py.hardware.ops.reshaping import fill_padding
 from ttmlir_py.hardware.system import Chip
-from ttmlir_py.hardware.tensors import TensorSpec
+from ttmlir_py.hardware.tensors import Space, TensorSpec
 
 _DTYPES = (DataType.F32, DataType.BF16, DataType.BFP8)
 _NARROW, _WIDE = DataType.BF16.tile_bytes, DataType.F32.tile_bytes
@@ -19,7 +20,7 @@ _SOFTMAX_STREAM_TILES = 80
 _GENERAL_SOFTMAX_END = 512 * 1024
 """The address below which the general softmax keeps the buffers of a whole row or column."""
 _NORM_ROW_SHARE = 0.95
-"""Of usable L1, that a norm gives to holding a row."""
+"""Of free L1, the most that a norm gives to its buffers."""
 _NORM_STREAM_BYTES = 56 * _NARROW
 """Of each buffer of intermediates, when a row is streamed; twice that for a plain bf16 row."""
 
@@ -134,7 +135,11 @@ class NormRule(_RowRule):
         whole = fixed + round_up(x.tile_columns, block) * (read + (1 + is_centred) * kept)
         cores = min(chip.cores, x.tile_rows)
         # A row-major weight or bias cannot be streamed, so the row is held even if it cannot fit.
-        if whole < _NORM_ROW_SHARE * chip.usable_l1 or not all(spec.is_tiled for spec in affine):
-            return Footprint(whole, cores, "whole rows")
-        length = _NORM_STREAM_BYTES // kept * (1 if affine or x.dtype is DataType.F32 else 2)
-        return Footprint(fixed + kept + length * (read + 2 * kept), cores, "streamed rows")
+        needs = Footprint(whole, cores, "whole rows")
+        if not all(spec.is_tiled for spec in affine):
+            return needs
+        if whole >= _NORM_ROW_SHARE * chip.usable_l1:
+            length = _NORM_STREAM_BYTES // kept * (1 if affine or x.dtype is DataType.F32 else 2)
+            needs = Footprint(fixed + kept + length * (read + 2 * kept), cores, "streamed rows")
+        result = bank_bytes(call.output, chip) if call.output.space is Space.L1 else 0
+        return needs._replace(l1_sought=int(needs.cb_bytes / _NORM_ROW_SHARE) + 1 + result)

@@ -150,7 +150,9 @@ class _Reduction:
         slices = form.with_shape(with_entry(x.shape, -2, cores)).with_dtype(partial)
         read = (2 if x.dtype is F32 else 8) * x.page_bytes + _scaler_bytes(x.dtype)
         self.run.program(slices, read + 2 * partial.tile_bytes, cores, "split columns")
-        joined = 6 * partial.tile_bytes + 2 * result.page_bytes + _scaler_bytes(result.dtype)
+        count = min(ceil_div(x.height, TILE), cores // result.pages)
+        held = 4 + max(2, ceil_div(count, TILE))
+        joined = held * partial.tile_bytes + 2 * result.page_bytes + _scaler_bytes(result.dtype)
         self.run.program(result, joined, cores, "split columns")
         return result
 
@@ -251,13 +253,14 @@ class ArgMax(Rule):
         if x.is_tiled:
             return Footprint(x.dtype.tile_bytes + 4 * lines, 1, "one core")
 
-        element, unit = x.dtype.element_bytes, chip.noc_dram_address_align_bytes // 2
+        element, unit = x.dtype.element_bytes, Launches(chip, ()).alignment(x) // 2
         units = ceil_div(x.width, unit)
         cores = min(units, chip.cores)
         if lines > 1:
             # Each core sends a partial result for each line, so fewer cores can be faster.
             cores = min(cores, power_of_two_from(isqrt(max(x.width * element - 1, 0) // 8) + 1))
-        read = ceil_div(units, max(cores, 1)) * unit * element * (2 if lines > 1 else 1)
+        part = round_up(ceil_div(units, max(cores, 1)) * unit * element, _PAGE_ALIGNMENT)
+        read = part * (2 if lines > 1 else 1)
         indices = round_up(4 * lines, _PAGE_ALIGNMENT)
         partials = cores * (indices + round_up(element * lines, _PAGE_ALIGNMENT))
         return Footprint(read + indices + partials, cores, "columns")

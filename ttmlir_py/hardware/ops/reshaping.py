@@ -83,7 +83,8 @@ def reshape(
         return run.paged(result, _row_copy_bytes(run, x, result))
     entries = _map_entries(x, result)
     map_bytes = (entries + entries % run.chip.noc_l1_address_align_bytes) * _ENTRY_BYTES
-    run.dram_retained += result.pages * round_up(map_bytes, run.chip.noc_dram_address_align_bytes)
+    rows = round_up(result.pages, run.chip.num_dram_channels)
+    run.dram_retained += rows * round_up(map_bytes, run.chip.noc_dram_address_align_bytes)
     return run.paged(result, map_bytes + 2 * x.page_bytes)
 
 

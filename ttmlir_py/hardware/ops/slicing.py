@@ -127,7 +127,7 @@ def concat(
     if is_last and splits_tiles and first.rank > 1 and len(parts) <= _MOST_JOINED_UNALIGNED:
         tiles = sum(part.tile_columns for part in parts) + result.tile_columns
         needed = 3 * tiles * first.page_bytes
-        if first.dtype in (DataType.BF16, DataType.F32) and needed <= run.room_beside(result):
+        if first.dtype in (DataType.BF16, DataType.F32) and run.finds(needed, result):
             run.program(result, needed, result.tile_rows)
             return result
     if first.is_tiled and not splits_tiles:

@@ -54,7 +54,6 @@ class _Conversion:
         self.columns, self.rows = x.tile_columns, x.tile_rows
         self.matrix_rows = ceil_div(x.height, TILE)
         self.pair_bytes = x.dtype.tile_bytes + result.dtype.tile_bytes
-        self.room = run.room_beside(result)
         # Tilizing blocks stages one row of elements, with slack for an unaligned start.
         self.staged_bytes = x.dtype.tile_bytes // TILE if result.is_tiled else 0
         self.slack = 2 * run.chip.noc_dram_address_align_bytes if result.is_tiled else 0
@@ -64,7 +63,7 @@ class _Conversion:
 
     @property
     def row_fits(self) -> bool:
-        return self.block_bytes(self.columns) < self.room
+        return self.run.finds(self.block_bytes(self.columns) + 1, self.result)
 
     def blocks_use_more_cores(self, height: int) -> bool:
         """`height` is the rows of tiles that the vendor's program takes into account."""
@@ -78,8 +77,10 @@ class _Conversion:
     def by_blocks(self) -> TensorSpec:
         limit = (self.run.first_room - self.slack) // (self.pair_bytes + self.staged_bytes)
         side = tiles = self._side(self.matrix_rows)
-        if side > limit:
+        if not self.run.finds(self.block_bytes(side)):
             side, tiles = self._divided_side(limit)
+        if self.result.is_tiled and side > self.columns and self.matrix_rows % side:
+            raise Refused("blocks that are wider than the rows must divide the height")
         tiles = min(tiles, self.columns)
         cores = self._block_count(side, self.matrix_rows)
         return self.launch(BLOCKS, tiles, self.block_bytes(max(tiles, self.columns % side)), cores)

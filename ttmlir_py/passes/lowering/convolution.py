@@ -75,7 +75,7 @@ def _convolve(b: Builder, pixels: SSAValue, window: Window, filter: _Filter) -> 
         # Each window is a run of pixels: one pixel, or a whole image, for instance.
         depth = prod(window.kernel) * shape_of(pixels)[3]
         return _multiply(b, b.reshape(pixels, (1, 1, window.output_rows, depth)), filter)
-    if filter.groups > 1 and down.size == 1 and down.is_pointwise:
+    if (filter.groups > 1 or shape_of(pixels)[3] == 1) and down.size == 1 and down.is_pointwise:
         # As a column, since the vendor gives a depthwise row to a kernel with other limits.
         window = Window(window.batch, (across, down._replace(stride=across.stride)))
     weight = b.reshape(filter.weight, (*shape_of(filter.weight)[:2], *window.kernel))

@@ -45,7 +45,7 @@ class Emitter:
         if not call.on_host:
             before = set(self.memory.buffers.values())
             needs = self.memory.launch(call, operands, op.results)
-            self._depths = depths_after(self._depths, before, self.memory, needs)
+            self._depths = depths_after(self._depths, before, self.memory, call, needs)
         return op.results
 
     def convert(self, value: SSAValue, target: TensorSpec) -> SSAValue:

@@ -6,6 +6,7 @@ from ttmlir_py.hardware.allocator import bank_bytes
 from ttmlir_py.hardware.calls import Call, Refused, Target, footprint
 from ttmlir_py.hardware.errata import violations
 from ttmlir_py.hardware.tensors import Space
+from ttmlir_py.passes.planning.depths import room_for_buffers
 
 _DRAM_SCRATCH_SHARE = 1 / 8
 _MOST_WASTED_DRAM = 16 << 20
@@ -37,9 +38,12 @@ class Limits(NamedTuple):
             return None
         if violations(call, self.target):
             return None
-        tensors = call.tensors[:1] if needs.is_view else call.tensors
-        resident = sum(bank_bytes(spec, chip) for spec in tensors if spec.space is Space.L1)
-        in_l1 = needs.cb_bytes + needs.l1_scratch + resident
+        operands, results = (
+            sum(bank_bytes(spec, chip) for spec in specs if spec and spec.space is Space.L1)
+            for specs in (call.inputs, () if needs.is_view else call.outputs)
+        )
+        launched = room_for_buffers(call, needs) + needs.l1_scratch + results
+        in_l1 = operands + max(launched, needs.l1_sought)
         allowed_dram = _DRAM_SCRATCH_SHARE * chip.dram_bytes
         in_dram = max(needs.dram_scratch / allowed_dram, needs.dram_wasted / _MOST_WASTED_DRAM)
         return max(in_l1, int(self.room * in_dram))
