@@ -15,11 +15,14 @@ from ttmlir_py.runtime.device import Launch
 from ttmlir_py.runtime.vendor.device import VendorDevice
 
 
-def least_room(call: Call, chip: Chip) -> int:
+def least_room(call: Call, chip: Chip) -> tuple[int, int]:
+    """The bytes below all tensors, and those of a hole among them that the results take."""
     needs, alignment = footprint(call, chip), chip.noc_dram_address_align_bytes
     results = sum(bank_bytes(spec, chip) for spec in call.outputs if spec.space is Space.L1)
-    launched = room_for_buffers(call, needs) + round_up(needs.l1_scratch, alignment) + results
-    return round_up(max(launched, needs.l1_sought), alignment)
+    # The planner counts on no hole where scratch makes the order of allocations unsure.
+    hole = 0 if needs.l1_scratch else results
+    below = room_for_buffers(call, needs) + round_up(needs.l1_scratch, alignment) + results - hole
+    return round_up(max(below, needs.l1_sought), alignment), hole
 
 
 class CrowdedDevice(VendorDevice):
@@ -31,7 +34,7 @@ class CrowdedDevice(VendorDevice):
             return launch
 
         def crowded(*operands: Any) -> Any:
-            fillers = self._fill_all_but(least_room(call, chip))
+            fillers = self._fill_all_but(*least_room(call, chip))
             # A cached program would keep the choices that were made for another L1.
             self._mesh.clear_program_cache()
             launch(*operands)
@@ -41,14 +44,20 @@ class CrowdedDevice(VendorDevice):
 
         return crowded
 
-    def _fill_all_but(self, room: int) -> list[Any]:
-        """Nothing, if the call relies on a hole among the tensors."""
-        ttnn = self._ttnn
-        blocks = ttnn.get_memory_view(self._mesh, ttnn.BufferType.L1).block_table
-        holes = {int(b["address"]): int(b["size"]) for b in blocks if b["allocated"] == "no"}
-        holes[0] = holes.get(0, 0) - room
-        if holes[0] < 0:
+    def _fill_all_but(self, room: int, hole: int) -> list[Any]:
+        """Nothing, if L1 is as crowded already."""
+        blocks = self._ttnn.get_memory_view(self._mesh, self._ttnn.BufferType.L1).block_table
+        free = {int(b["address"]): int(b["size"]) for b in blocks if b["allocated"] == "no"}
+        excess = free.pop(0, 0) - room - hole
+        if excess <= 0:
             return []
+        fillers = [self._take(size) for _, size in sorted(free.items(), reverse=True)]
+        kept_open = self._take(hole) if hole else None
+        fillers.append(self._take(excess))
+        del kept_open
+        return fillers
+
+    def _take(self, size: int) -> Any:
+        ttnn = self._ttnn
         form = (ttnn.uint8, ttnn.ROW_MAJOR_LAYOUT, self._mesh, ttnn.L1_MEMORY_CONFIG)
-        sizes = [size for _, size in sorted(holes.items(), reverse=True) if size]
-        return [ttnn.allocate_tensor_on_device(ttnn.Shape([1, size]), *form) for size in sizes]
+        return ttnn.allocate_tensor_on_device(ttnn.Shape([1, size]), *form)
