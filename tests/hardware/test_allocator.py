@@ -64,7 +64,7 @@ def test_a_hole_is_no_room_for_a_call_that_chooses_by_the_free_l1():
     """The result would fit in the hole, but the vendor looks only below the tensors."""
     x = tiled(32 * 220 * CHIP.cores - 1, 32)
     memory = DeviceMemory(CHIP)
-    memory.allocate("hole", tiled(32 * 240 * CHIP.cores, 32))
+    memory.allocate("hole", tiled(32 * 300 * CHIP.cores, 32))
     memory.allocate("x", x)
     memory.free("hole")
     memory.copy().launch(Call("exp", (x,), (x,)), ["x"], ["result"])

@@ -79,7 +79,7 @@ class _Conversion:
         side = tiles = self._side(self.matrix_rows)
         if not self.run.finds(self.block_bytes(side)):
             side, tiles = self._divided_side(limit)
-        if self.result.is_tiled and side > self.columns and self.matrix_rows % side:
+        if side > self.columns and self.matrix_rows % side:
             raise Refused("blocks that are wider than the rows must divide the height")
         tiles = min(tiles, self.columns)
         cores = self._block_count(side, self.matrix_rows)
@@ -210,14 +210,13 @@ def _generated_untilize(work: _Conversion, x: TensorSpec, forced: str) -> Tensor
         parts = largest_divisor(work.columns, work.cores // work.rows) if whole else 1
         tiles = work.columns // parts
     strategy = ROWS if tiles == work.columns else BLOCKS
-    if forced not in ("", strategy):
-        return None
     source, target = x.dtype.tile_bytes, DataType.BF16.tile_bytes
-    for inputs, outputs in ((2, 2), (2, 1), (1, 1)):
-        if (inputs + outputs) * tiles * target <= work.run.first_room:
-            cores = work.rows * ceil_div(work.columns, tiles)
-            return work.launch(strategy, tiles, tiles * (inputs * source + outputs * target), cores)
-    return None
+    if forced not in ("", strategy) or not work.run.finds(2 * tiles * target, work.result):
+        return None
+    depths = ((2, 2), (2, 1), (1, 1))
+    inputs, outputs = next(d for d in depths if sum(d) * tiles * target <= work.run.first_room)
+    cores = work.rows * ceil_div(work.columns, tiles)
+    return work.launch(strategy, tiles, tiles * (inputs * source + outputs * target), cores)
 
 
 def to_tiles(
