@@ -1,6 +1,7 @@
 """Lowerings of the movement ops, and rewrites for rows too long for the vendor's programs."""
 
 from collections.abc import Callable, Sequence
+from math import gcd
 
 from xdsl.ir import SSAValue
 
@@ -8,7 +9,7 @@ from ttmlir_py.dialects import ttir, ttnn
 from ttmlir_py.dialects.builder import Builder
 from ttmlir_py.dialects.op import TensorOp
 from ttmlir_py.dialects.types import dtype_of, shape_of, spec_of
-from ttmlir_py.hardware.formats import DataType
+from ttmlir_py.hardware.formats import TILE, DataType
 from ttmlir_py.hardware.shapes import swapped, with_entry
 from ttmlir_py.hardware.tensors import TensorSpec
 from ttmlir_py.passes.rewriting import Replacement, fallback, lowers
@@ -22,6 +23,16 @@ def _filled(op: TensorOp, builder: Builder, value: float = 0) -> SSAValue:
 def reshape(op: ttir.ReshapingOp, builder: Builder) -> Replacement:
     x, shape = op.input, shape_of(op.result)
     return x if shape == op.input_shape else builder(ttnn.ReshapeOp, x, shape=shape)
+
+
+@fallback(ttnn.ReshapeOp)
+def reshape_by_short_rows(op: ttnn.ReshapeOp, builder: Builder) -> Replacement:
+    """Tiles that line up have a small map, and short rows can then be copied to any width."""
+    x, result = spec_of(op.input), spec_of(op.result)
+    width = gcd(max(x.width, result.width), TILE * TILE)
+    if width < TILE or width in (x.width, result.width):
+        return None
+    return builder.reshape(builder.reshape(op.input, (x.volume // width, width)), result.shape)
 
 
 @lowers(ttir.PermuteOp, ttir.TransposeOp)
