@@ -110,9 +110,10 @@ def _along_columns(
 @fallback(ttnn.ConcatOp)
 def concat_long_rows(op: ttnn.ConcatOp, builder: Builder) -> Replacement:
     result = spec_of(op.result)
-    if op.dim % result.rank < result.rank - 1 or result.width <= result.height:
+    from_end = result.rank - op.dim % result.rank
+    if from_end > 2 or result.width <= result.height:
         return None
-    return _along_columns(builder, op.tensors, builder.concat)
+    return _along_columns(builder, op.tensors, lambda v, dim: builder.concat(v, dim + from_end - 1))
 
 
 def _slice(builder: Builder, x: SSAValue, ranges: Sequence[range]) -> SSAValue:
