@@ -5,7 +5,7 @@ Programs seldom fill L1 that far by chance, so a footprint that is too low would
 
 from typing import Any
 
-from ttmlir_py.hardware.allocator import bank_bytes
+from ttmlir_py.hardware.allocator import bytes_in
 from ttmlir_py.hardware.calls import Call, footprint
 from ttmlir_py.hardware.formats import round_up
 from ttmlir_py.hardware.system import Chip
@@ -18,7 +18,7 @@ from ttmlir_py.runtime.vendor.device import VendorDevice
 def least_room(call: Call, chip: Chip) -> tuple[int, int]:
     """The bytes below all tensors, and those of a hole among them that the results take."""
     needs, alignment = footprint(call, chip), chip.noc_dram_address_align_bytes
-    results = sum(bank_bytes(spec, chip) for spec in call.outputs if spec.space is Space.L1)
+    results = bytes_in(Space.L1, call.outputs, chip)
     # The planner counts on no hole where scratch makes the order of allocations unsure.
     hole = 0 if needs.l1_scratch else results
     below = room_for_buffers(call, needs) + round_up(needs.l1_scratch, alignment) + results - hole

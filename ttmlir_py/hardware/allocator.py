@@ -1,6 +1,7 @@
 """The vendor's bank allocator. All banks of a memory move in lockstep, so one stands for all."""
 
 from bisect import bisect_left
+from collections.abc import Iterable
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -27,6 +28,18 @@ def bank_bytes(spec: TensorSpec, chip: Chip) -> int:
         pages, page_bytes = shard.rows, shard.columns * spec.dtype.element_bytes
     # Buffers start on DRAM's alignment in L1 too, so that they can be copied between the two.
     return round_up(pages * round_up(page_bytes, alignment), chip.noc_dram_address_align_bytes)
+
+
+def bytes_in(space: Space, specs: Iterable[TensorSpec | None], chip: Chip) -> int:
+    """What those of the tensors that lie in `space` take in each of its banks."""
+    return sum(bank_bytes(spec, chip) for spec in specs if spec and spec.space is space)
+
+
+def alignment_for(specs: Iterable[TensorSpec], chip: Chip) -> int:
+    """Of a buffer that these tensors are read into or written from."""
+    if any(spec.space is Space.DRAM for spec in specs):
+        return chip.noc_dram_address_align_bytes
+    return chip.noc_l1_address_align_bytes
 
 
 class Block(NamedTuple):

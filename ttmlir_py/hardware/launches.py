@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from ttmlir_py.hardware.allocator import bank_bytes
+from ttmlir_py.hardware.allocator import alignment_for, bytes_in
 from ttmlir_py.hardware.calls import Call, Footprint, Refused, Rule, footprint
 from ttmlir_py.hardware.formats import DataType, round_up
 from ttmlir_py.hardware.system import Chip
@@ -15,7 +15,7 @@ class Launches:
     def __init__(self, chip: Chip, operands: Iterable[TensorSpec | None]) -> None:
         self.chip = chip
         self.dram_retained = 0
-        self.room = chip.usable_l1 - sum(self._bytes(s, Space.L1) for s in operands if s)
+        self.room = chip.usable_l1 - bytes_in(Space.L1, operands, chip)
         self.first_room = self.room
         """Before any temporary. A program that sizes its buffers by free L1 finds no more."""
         self._sought = 0
@@ -29,7 +29,7 @@ class Launches:
 
     def room_beside(self, result: TensorSpec) -> int:
         """The L1 that the vendor finds free once it has allocated `result`."""
-        return self.room - self._bytes(result, Space.L1)
+        return self.room - bytes_in(Space.L1, [result], self.chip)
 
     def finds(self, needed: int, beside: TensorSpec | None = None) -> bool:
         """The vendor's test for a choice: are `needed` bytes free, at first or `beside` a result?
@@ -42,9 +42,7 @@ class Launches:
         return needed <= room
 
     def alignment(self, *tensors: TensorSpec) -> int:
-        if any(spec.space is Space.DRAM for spec in tensors):
-            return self.chip.noc_dram_address_align_bytes
-        return self.chip.noc_l1_address_align_bytes
+        return alignment_for(tensors, self.chip)
 
     def aligned_page(self, spec: TensorSpec, *others: TensorSpec) -> int:
         """A tile or a row of `spec`, aligned for its own memory and for those of `others`."""
@@ -79,18 +77,15 @@ class Launches:
         if not self._programs:
             return Footprint(strategy="view", is_view=True, programs=0)
         temporaries = self._made[:-1]
-        dram_scratch = sum(self._bytes(spec, Space.DRAM) for spec in temporaries)
+        dram_scratch = bytes_in(Space.DRAM, temporaries, self.chip)
         return max(self._programs)._replace(
-            l1_scratch=sum(self._bytes(spec, Space.L1) for spec in temporaries),
+            l1_scratch=bytes_in(Space.L1, temporaries, self.chip),
             l1_sought=self._sought,
             dram_scratch=dram_scratch * self.chip.num_dram_channels,
             dram_retained=self.dram_retained,
             is_view=not self._made,
             programs=len(self._programs),
         )
-
-    def _bytes(self, spec: TensorSpec, space: Space) -> int:
-        return bank_bytes(spec, self.chip) if spec.space is space else 0
 
 
 class TracedRule(Rule):

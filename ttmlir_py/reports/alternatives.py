@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from functools import lru_cache
 from typing import NamedTuple
 
-from ttmlir_py.hardware.allocator import bank_bytes
+from ttmlir_py.hardware.allocator import bytes_in
 from ttmlir_py.hardware.calls import Call, Refused, Target, footprint, rule_for
 from ttmlir_py.hardware.costs import estimate
 from ttmlir_py.hardware.errata import violations
@@ -186,7 +186,7 @@ def _way(call: Call, chosen: Call, target: Target) -> Way:
     except Refused as refusal:
         return Way(call.plan.get("strategy", ""), forms, refusal=str(refusal))
     tensors = call.tensors[:1] if needs.is_view else call.tensors
-    own = sum(bank_bytes(spec, chip) for spec in tensors if spec.space is Space.L1)
+    own = bytes_in(Space.L1, tensors, chip)
     errata = "; ".join(map(str, violations(call, target)))
     l1_bytes = needs.cb_bytes + needs.l1_scratch + own
     return Way(needs.strategy, forms, needs.cores, l1_bytes, estimate(call, chip).seconds, errata)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from ttmlir_py.hardware.allocator import bank_bytes
+from ttmlir_py.hardware.allocator import bank_bytes, bytes_in
 from ttmlir_py.hardware.calls import Call, Footprint, Target, footprint, rule
 from ttmlir_py.hardware.costs import RereadingRule, Traffic, estimate
 from ttmlir_py.hardware.errata import violations
@@ -240,7 +240,7 @@ def _options_on_shards(call: Call, a: TensorSpec, target: Target) -> list[tuple[
 def _configured(call: Call, share: Blocking, target: Target, fraction: int) -> Call:
     """`call` with the largest blocks of `share` that fit in that fraction of L1."""
     chip, product, name = target.chip, Product.of(call), call.params.get("activation")
-    resident = sum(bank_bytes(spec, chip) for spec in call.tensors if spec.space is Space.L1)
+    resident = bytes_in(Space.L1, call.tensors, chip)
     room = (chip.usable_l1 - resident) // fraction
     blocking = _fitted(share, product, room, _depths(share, product, chip))
     most = chip.dst_tiles(product.fp32_dest)

@@ -2,7 +2,7 @@
 
 from math import gcd
 
-from ttmlir_py.hardware.allocator import bank_bytes
+from ttmlir_py.hardware.allocator import bytes_in
 from ttmlir_py.hardware.formats import TILE, DataType, ceil_div
 from ttmlir_py.hardware.ops.common import divisors
 from ttmlir_py.hardware.ops.matmul_blocking import SCHEMES, Blocking, Product, Strategy
@@ -32,7 +32,7 @@ def guessed_bytes(product: Product, m: int, n: int, k: int) -> int:
 def free_l1(product: Product, chip: Chip) -> int:
     """The library looks at what is free; we know only of the call's own operands."""
     operands = [spec for spec in (product.a, product.b, product.bias) if spec]
-    return chip.usable_l1 - sum(bank_bytes(s, chip) for s in operands if s.space is Space.L1)
+    return chip.usable_l1 - bytes_in(Space.L1, operands, chip)
 
 
 def shrunk(product: Product, share: Blocking, room: int, shrink_k: bool = False) -> Blocking:

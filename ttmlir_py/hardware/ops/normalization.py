@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from ttmlir_py.hardware.allocator import bank_bytes
+from ttmlir_py.hardware.allocator import bytes_in
 from ttmlir_py.hardware.calls import Call, Footprint, Refused, Rule, Target, rule
 from ttmlir_py.hardware.formats import TILE, DataType, ceil_div, round_up
 from ttmlir_py.hardware.launches import Launches
@@ -141,5 +141,5 @@ class NormRule(_RowRule):
         if whole >= _NORM_ROW_SHARE * chip.usable_l1:
             length = _NORM_STREAM_BYTES // kept * (1 if affine or x.dtype is DataType.F32 else 2)
             needs = Footprint(fixed + kept + length * (read + 2 * kept), cores, "streamed rows")
-        result = bank_bytes(call.output, chip) if call.output.space is Space.L1 else 0
+        result = bytes_in(Space.L1, call.outputs, chip)
         return needs._replace(l1_sought=int(needs.cb_bytes / _NORM_ROW_SHARE) + 1 + result)

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from math import isqrt
 
+from ttmlir_py.hardware.allocator import alignment_for
 from ttmlir_py.hardware.calls import Call, Footprint, Refused, Rule, Target, rule
 from ttmlir_py.hardware.formats import TILE, DataType, ceil_div, round_up
 from ttmlir_py.hardware.launches import Launches
@@ -253,7 +254,7 @@ class ArgMax(Rule):
         if x.is_tiled:
             return Footprint(x.dtype.tile_bytes + 4 * lines, 1, "one core")
 
-        element, unit = x.dtype.element_bytes, Launches(chip, ()).alignment(x) // 2
+        element, unit = x.dtype.element_bytes, alignment_for([x], chip) // 2
         units = ceil_div(x.width, unit)
         cores = min(units, chip.cores)
         if lines > 1:

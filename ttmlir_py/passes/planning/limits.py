@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from ttmlir_py.hardware.allocator import bank_bytes
+from ttmlir_py.hardware.allocator import bytes_in
 from ttmlir_py.hardware.calls import Call, Refused, Target, footprint
 from ttmlir_py.hardware.errata import violations
 from ttmlir_py.hardware.tensors import Space
@@ -38,10 +38,8 @@ class Limits(NamedTuple):
             return None
         if violations(call, self.target):
             return None
-        operands, results = (
-            sum(bank_bytes(spec, chip) for spec in specs if spec and spec.space is Space.L1)
-            for specs in (call.inputs, () if needs.is_view else call.outputs)
-        )
+        operands = bytes_in(Space.L1, call.inputs, chip)
+        results = 0 if needs.is_view else bytes_in(Space.L1, call.outputs, chip)
         launched = room_for_buffers(call, needs) + needs.l1_scratch + results
         in_l1 = operands + max(launched, needs.l1_sought)
         allowed_dram = _DRAM_SCRATCH_SHARE * chip.dram_bytes
